@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tilesim::gpu {
+
+enum class Command { Help, Measure, Check, Probe, Tilings };
+
+struct Options {
+  Command command = Command::Help;
+  std::string cases;
+  // Empty for stdout.
+  std::string output;
+  // 0 for the command's default.
+  int launches = 0;
+};
+
+// Takes the arguments after the program's name. Throws InputError.
+Options parse_options(const std::vector<std::string>& arguments);
+
+std::string_view usage();
+
+}  // namespace tilesim::gpu

@@ -1,0 +1,19 @@
+# The part of tilesim-gpu that needs no CUDA. Its tests include this file where there is no nvcc.
+include_guard(GLOBAL)
+
+cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH tilesim_root)
+
+if(NOT TARGET tilesim_table)
+  add_library(tilesim_table STATIC
+    ${tilesim_root}/sim/table/csv.cpp
+    ${tilesim_root}/sim/table/table.cpp)
+  target_include_directories(tilesim_table PUBLIC ${tilesim_root})
+  set_target_properties(tilesim_table PROPERTIES CXX_STANDARD 20)
+endif()
+
+add_library(tilesim_gpu_host STATIC
+  ${CMAKE_CURRENT_LIST_DIR}/cases/output_table.cpp
+  ${CMAKE_CURRENT_LIST_DIR}/cli/options.cpp)
+target_include_directories(tilesim_gpu_host PUBLIC ${tilesim_root})
+target_compile_features(tilesim_gpu_host PUBLIC cxx_std_20)
+target_link_libraries(tilesim_gpu_host PUBLIC tilesim_table)
