@@ -30,6 +30,15 @@ set(hopper_code -gencode=arch=compute_90a,code=sm_90a)
 set(portable_code ${hopper_code} -gencode=arch=compute_80,code=[sm_80,compute_80])
 
 set(portable_sources
+  atomic/atomic_reference.cu
+  atomic/element_atomic.cu
+  attention/attention_reference.cu
+  attention/decode.cu
+  attention/decode_merge.cu
+  attention/fill_pages.cu
+  gemm/async_gemm.cu
+  gemm/gemm_reference.cu
+  gemm/split_k.cu
   probes/atomics.cu
   probes/latencies.cu
   probes/launches.cu
@@ -38,6 +47,9 @@ set(portable_sources
   runtime/conditioning.cu
   runtime/random.cu)
 set(hopper_sources
+  atomic/tile_atomic.cu
+  attention/flash.cu
+  gemm/tma_gemm.cu
   probes/clusters.cu
   probes/tma_loads.cu
   probes/tma_stores.cu
@@ -48,7 +60,12 @@ set_source_files_properties(${hopper_sources} PROPERTIES COMPILE_OPTIONS "${hopp
 add_executable(tilesim-gpu
   ${portable_sources}
   ${hopper_sources}
+  atomic/atomic_experiment.cpp
+  attention/attention_experiment.cpp
   cli/main.cpp
+  gemm/cublas_gemm.cpp
+  gemm/gemm_experiment.cpp
+  measure/gpu_rig.cpp
   probes/bandwidths.cpp
   probes/bench.cpp
   probes/laps.cpp
@@ -64,7 +81,7 @@ set_target_properties(tilesim-gpu PROPERTIES
   COMPILE_OPTIONS ""
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
 target_compile_options(tilesim-gpu PRIVATE
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")
 target_include_directories(tilesim-gpu SYSTEM PRIVATE ${TILESIM_CUPTI_INCLUDE_DIR})
 target_link_libraries(tilesim-gpu PRIVATE

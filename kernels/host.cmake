@@ -11,9 +11,19 @@ if(NOT TARGET tilesim_table)
   set_target_properties(tilesim_table PROPERTIES CXX_STANDARD 20)
 endif()
 
-add_library(tilesim_gpu_host STATIC
-  ${CMAKE_CURRENT_LIST_DIR}/cases/output_table.cpp
-  ${CMAKE_CURRENT_LIST_DIR}/cli/options.cpp)
+set(host_sources
+  cases/limits.cpp
+  cases/list_tilings.cpp
+  cases/output_table.cpp
+  cases/read_atomic_case.cpp
+  cases/read_attention_case.cpp
+  cases/read_case.cpp
+  cases/read_gemm_case.cpp
+  cases/row.cpp
+  cli/options.cpp
+  measure/campaign.cpp)
+list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
+add_library(tilesim_gpu_host STATIC ${host_sources})
 target_include_directories(tilesim_gpu_host PUBLIC ${tilesim_root})
 target_compile_features(tilesim_gpu_host PUBLIC cxx_std_20)
 target_link_libraries(tilesim_gpu_host PUBLIC tilesim_table)

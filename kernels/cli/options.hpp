@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,8 +14,7 @@ struct Options {
   std::string cases;
   // Empty for stdout.
   std::string output;
-  // 0 for the command's default.
-  int launches = 0;
+  std::optional<int> launches;
 };
 
 // Takes the arguments after the program's name. Throws InputError.

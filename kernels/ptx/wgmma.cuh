@@ -45,6 +45,24 @@ __device__ void pin_registers(float (&sums)[Count]) {
   }
 }
 
+__device__ inline void pin_registers(Fragment& fragment) {
+#pragma unroll
+  for (std::uint32_t& word : fragment.words) {
+    asm volatile("" : "+r"(word)::"memory");
+  }
+}
+
+// A whole warpgroup gives registers back to its block's pool, or waits to take them from it.
+template <int Count>
+__device__ void lower_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
+template <int Count>
+__device__ void raise_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
+}
+
 // sums[64xN] = a[64x16] b[16xN], plus the old sums if `accumulate`. A comes from shared memory or
 // from registers.
 template <int N>

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "kernels/cases/case.hpp"
+#include "kernels/measure/experiment.hpp"
+
+namespace tilesim::gpu {
+
+std::unique_ptr<Experiment> make_experiment(const GemmCase& gemm);
+
+}  // namespace tilesim::gpu
