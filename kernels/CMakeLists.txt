@@ -76,10 +76,10 @@ add_executable(tilesim-gpu
   runtime/launch.cpp
   runtime/tensor_map.cpp)
 
-# Flags that a parent project sets for g++ would not suit nvcc.
-set_target_properties(tilesim-gpu PROPERTIES
-  COMPILE_OPTIONS ""
-  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+set_target_properties(tilesim-gpu PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+if(TILESIM_WERROR)
+  set_target_properties(tilesim-gpu PROPERTIES COMPILE_WARNING_AS_ERROR ON)
+endif()
 target_compile_options(tilesim-gpu PRIVATE
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-psabi>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")

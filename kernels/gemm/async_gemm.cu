@@ -26,6 +26,8 @@ struct AsyncConfig {
   static constexpr int kWarpM = kM / kWarpsM;
   static constexpr int kWarpN = kN / kWarpsN;
   using Sums = float[kWarpM / 16][kWarpN / 2];
+  // With up to 64 sums a thread, 128 registers are enough if the compiler is held to them.
+  static constexpr int kLeastResident = kWarpM * kWarpN <= 64 * 32 ? 512 / kThreads : 1;
 
   static constexpr int kBRows = TransposeB ? kN : kK;
   static constexpr int kBColumns = TransposeB ? kK : kN;
@@ -183,7 +185,7 @@ __device__ void store(const typename Config::Sums& sums, const GemmTensors& tens
 }
 
 template <class Config>
-__global__ void __launch_bounds__(Config::kThreads)
+__global__ void __launch_bounds__(Config::kThreads, Config::kLeastResident)
     async_gemm(const __grid_constant__ AsyncGemmArguments arguments) {
   const WorkPartition<int>& partition = arguments.grid.partition;
   const unsigned warp_number = threadIdx.x / kWarpSize;
