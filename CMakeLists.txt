@@ -1,0 +1,61 @@
+cmake_minimum_required(VERSION 3.25)
+project(tilesim VERSION 0.1.0 LANGUAGES CXX)
+
+option(TILESIM_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
+option(TILESIM_WERROR "Treat warnings as errors" OFF)
+set(TILESIM_CUDA AUTO CACHE STRING "Build tilesim-gpu: ON, OFF, or AUTO if nvcc is there")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_package(Boost 1.74 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(systemc REQUIRED IMPORTED_TARGET systemc)
+
+add_library(tilesim_options INTERFACE)
+target_include_directories(tilesim_options INTERFACE ${PROJECT_SOURCE_DIR})
+set(flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers)
+# Fused multiply-adds would make results differ between processors.
+list(APPEND flags -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ 12 sees overlapping copies in plain std::string concatenation.
+  list(APPEND flags -Wno-restrict)
+endif()
+if(TILESIM_WERROR)
+  list(APPEND flags -Werror)
+endif()
+target_compile_options(tilesim_options INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
+
+# Makes tilesim_NAME from the sources of FOLDER. The other arguments are its public dependencies.
+function(tilesim_library name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(tilesim_${name} STATIC ${sources})
+  target_link_libraries(tilesim_${name} PUBLIC tilesim_options ${ARGN})
+endfunction()
+
+add_subdirectory(sim)
+
+if(TILESIM_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(TILESIM_CUDA ${CMAKE_CUDA_COMPILER})
+endif()
+if(TILESIM_CUDA)
+  add_subdirectory(kernels)
+endif()
+
+if(TILESIM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,41 @@
+# Each library depends only on those above it. schedule/ is header-only.
+tilesim_library(table table)
+
+tilesim_library(base base fmt::fmt)
+target_link_libraries(tilesim_base PRIVATE yaml-cpp)
+file(GLOB_RECURSE bundled CONFIGURE_DEPENDS
+  ${PROJECT_SOURCE_DIR}/topologies/*.yaml ${PROJECT_SOURCE_DIR}/workloads/*.yaml)
+add_custom_command(
+  OUTPUT bundled.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=bundled.cpp
+          -P ${CMAKE_CURRENT_SOURCE_DIR}/base/embed_files.cmake
+  DEPENDS ${bundled} base/embed_files.cmake)
+target_sources(tilesim_base PRIVATE bundled.cpp)
+
+tilesim_library(topology topology tilesim_base)
+target_link_libraries(tilesim_topology PRIVATE Boost::headers)
+
+tilesim_library(program program tilesim_topology)
+tilesim_library(ops ops tilesim_program)
+
+tilesim_library(engine engine tilesim_program)
+target_link_libraries(tilesim_engine PRIVATE PkgConfig::systemc Boost::headers)
+# Debian builds SystemC as C++17, and its headers check that users claim the same.
+target_compile_definitions(tilesim_engine PRIVATE SC_CPLUSPLUS=201703L)
+# The inner loop spans several files.
+set_target_properties(tilesim_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+tilesim_library(numerics numerics tilesim_ops)
+
+tilesim_library(explore explore tilesim_table tilesim_ops tilesim_engine)
+target_link_libraries(tilesim_explore PRIVATE nlohmann_json::nlohmann_json)
+
+tilesim_library(report report tilesim_explore tilesim_numerics nlohmann_json::nlohmann_json)
+tilesim_library(validation ${PROJECT_SOURCE_DIR}/validation tilesim_report)
+
+tilesim_library(cli cli tilesim_validation)
+target_link_libraries(tilesim_cli PRIVATE CLI11::CLI11)
+target_compile_definitions(tilesim_cli PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
+
+add_executable(tilesim cli/main.cpp)
+target_link_libraries(tilesim PRIVATE tilesim_cli)

@@ -1,0 +1,199 @@
+#include "sim/base/catalog.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+
+#include "sim/base/bundled.hpp"
+#include "sim/base/errors.hpp"
+#include "sim/base/text.hpp"
+#include "sim/base/values.hpp"
+#include "sim/base/yaml.hpp"
+
+namespace tilesim {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kMaxFileBytes = std::size_t{1} << 20;
+constexpr std::size_t kMaxExtendsDepth = 32;
+
+// These describe one file, and would be untrue of a file that changes it.
+constexpr std::array kUninheritedKeys{"name", "description", "validated", "validated_dtypes"};
+
+std::string_view folder_of(FileKind kind) {
+  constexpr std::array kFolders{"topologies", "workloads", "workloads/styles"};
+  return kFolders[static_cast<std::size_t>(kind)];
+}
+
+const BundledFile* find_bundled(FileKind kind, const std::string& name) {
+  const std::string path = fmt::format("{}/{}.yaml", folder_of(kind), lower_case(name));
+  const auto files = bundled_files();
+  const auto found = std::ranges::find(files, path, &BundledFile::path);
+  return found == files.end() || name.find('/') != std::string::npos ? nullptr : &*found;
+}
+
+std::string read_text(const std::string& path) {
+  std::ifstream stream(path, std::ios::binary);
+  std::string text(kMaxFileBytes + 1, '\0');
+  stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  text.resize(static_cast<std::size_t>(stream.gcount()));
+  if (text.size() > kMaxFileBytes) {
+    throw InputError(fmt::format("{}: the file is over the limit of 1 MiB.", path));
+  }
+  if (!stream.eof()) {
+    throw InputError(fmt::format("{}: cannot be read: {}.", path, std::strerror(errno)));
+  }
+  return text;
+}
+
+std::optional<std::string> find_file(const std::string& name, const std::string& named_in) {
+  const fs::path folder = fs::path(named_in.substr(0, named_in.rfind(':'))).parent_path();
+  for (const fs::path& candidate : {folder / name, fs::path(name)}) {
+    std::error_code ignored;
+    if (fs::exists(candidate, ignored)) {
+      return candidate.lexically_normal().string();
+    }
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void fail_missing(std::string_view what, const std::string& name,
+                               const std::string& named_in,
+                               const std::vector<std::string>& bundled) {
+  const auto guess = closest(name, bundled);
+  throw InputError(fmt::format("{}there is no {} '{}', bundled or as a file. {}",
+                               named_in.empty() ? "" : named_in + ": ", what, printable(name),
+                               guess ? fmt::format("Did you mean '{}'?", *guess)
+                                     : fmt::format("Bundled: {}.", joined(bundled))));
+}
+
+Settings load_one(FileKind kind, const std::string& name, const std::string& named_in) {
+  if (const BundledFile* file = find_bundled(kind, name)) {
+    return parse_yaml(std::string(file->text), fmt::format("<{}>", lower_case(name)));
+  }
+  if (const auto path = find_file(name, named_in)) {
+    return parse_yaml(read_text(*path), *path);
+  }
+  fail_missing(name_of(kind), name, named_in, bundled_names(kind));
+}
+
+FileKind kind_of_keys(const Settings& settings) {
+  if (settings.values.contains("lowering")) {
+    return FileKind::Style;
+  }
+  const auto is_of_machine = [](const auto& entry) {
+    return entry.first.starts_with("pe.") || entry.first.starts_with("memory.");
+  };
+  return std::ranges::any_of(settings.values, is_of_machine) ? FileKind::Topology
+                                                             : FileKind::Workload;
+}
+
+std::optional<Setting> take(Settings& settings, const std::string& path) {
+  auto node = settings.values.extract(path);
+  return node ? std::optional(std::move(node.mapped())) : std::nullopt;
+}
+
+void check_format(Settings& settings) {
+  const auto format = take(settings, "format");
+  Count version = 0;
+  if (format && (!parse(format->text, version) || version < 1 || version > kFormatVersion)) {
+    throw InputError(
+        fmt::format("{}: format is '{}', but this release reads format {}. Upgrade tilesim, or "
+                    "correct the number.",
+                    format->origin, printable(format->text), kFormatVersion));
+  }
+}
+
+// The "candidates." of "candidates.0.tile_m"; empty for a path that is in no list.
+std::string list_prefix(const std::string& path) {
+  for (std::size_t dot = path.find('.'); dot != std::string::npos; dot = path.find('.', dot + 1)) {
+    if (path[dot + 1] >= '0' && path[dot + 1] <= '9') {
+      return path.substr(0, dot + 1);
+    }
+  }
+  return "";
+}
+
+// A list is replaced whole, never merged item by item.
+void inherit(Settings& child, Settings base) {
+  for (const char* key : kUninheritedKeys) {
+    base.values.erase(key);
+  }
+  std::erase_if(base.values, [&](const auto& entry) {
+    const std::string prefix = list_prefix(entry.first);
+    const auto next = child.values.lower_bound(prefix);
+    return !prefix.empty() && next != child.values.end() && next->first.starts_with(prefix);
+  });
+  child.values.merge(base.values);
+}
+
+Settings load_chain(FileKind kind, const std::string& name, const std::string& named_in,
+                    std::vector<std::string> chain) {
+  Settings settings = load_one(kind, name, named_in);
+  const bool repeated = std::ranges::find(chain, settings.origin) != chain.end();
+  chain.push_back(settings.origin);
+  if (repeated || chain.size() > kMaxExtendsDepth) {
+    throw InputError(fmt::format("{}: extends goes in a circle or over {} files deep: {}.",
+                                 named_in, kMaxExtendsDepth, joined(chain, " -> ")));
+  }
+  check_format(settings);
+  if (const auto base = take(settings, "extends")) {
+    inherit(settings, load_chain(kind, base->text, base->origin, std::move(chain)));
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::vector<std::string> bundled_names(FileKind kind) {
+  std::vector<std::string> names;
+  for (const BundledFile& file : bundled_files()) {
+    const fs::path path(file.path);
+    if (path.parent_path() == folder_of(kind)) {
+      names.push_back(path.stem().string());
+    }
+  }
+  return names;
+}
+
+Settings load_settings(FileKind kind, const std::string& name_or_path,
+                       const std::string& named_in) {
+  Settings settings = load_chain(kind, name_or_path, named_in, {});
+  const std::string name = find_bundled(kind, name_or_path) != nullptr
+                               ? lower_case(name_or_path)
+                               : fs::path(name_or_path).stem().string();
+  settings.values.emplace("name", Setting{name, settings.origin});
+  return settings;
+}
+
+FileKind kind_of(const std::string& name_or_path) {
+  Setting named{name_or_path};
+  for (std::size_t depth = 0; depth < kMaxExtendsDepth; ++depth) {
+    std::vector<std::string> names;
+    for (const FileKind kind : {FileKind::Topology, FileKind::Workload, FileKind::Style}) {
+      if (find_bundled(kind, named.text) != nullptr) {
+        return kind;
+      }
+      std::ranges::copy(bundled_names(kind), std::back_inserter(names));
+    }
+    const std::optional<std::string> file = find_file(named.text, named.origin);
+    if (!file) {
+      fail_missing("topology, workload or style", named.text, named.origin, names);
+    }
+    Settings settings = parse_yaml(read_text(*file), *file);
+    const std::optional<Setting> base = take(settings, "extends");
+    if (!base) {
+      return kind_of_keys(settings);
+    }
+    named = *base;
+  }
+  // A circle, which loading as any kind reports.
+  return FileKind::Topology;
+}
+
+}  // namespace tilesim

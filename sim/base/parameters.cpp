@@ -1,0 +1,239 @@
+#include "sim/base/parameters.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/base/errors.hpp"
+
+namespace tilesim {
+namespace detail {
+namespace {
+
+// These bounds keep every time that one instruction can take far inside 64 bits of picoseconds.
+constexpr Range kSeconds{0, 1};
+constexpr Range kCycles{0, 1e9};
+constexpr Range kHertz{1e6, 1e12};
+constexpr Range kPerSecond{1e6, 1e21};
+constexpr Range kPerCycle{1e-3, 1e12};
+
+bool within(double value, Range range) {
+  return value >= range.low && value <= range.high;
+}
+
+template <class Value>
+bool in_range(const Value& value, Range range) {
+  if constexpr (std::is_same_v<Value, Count> || std::is_same_v<Value, double>) {
+    return within(static_cast<double>(value), range);
+  } else if constexpr (std::is_same_v<Value, Bytes>) {
+    return within(value.real(), range);
+  } else if constexpr (std::is_same_v<Value, Frequency>) {
+    return within(value.real(), kHertz);
+  } else if constexpr (std::is_same_v<Value, Delay>) {
+    return within(value.amount, value.in_cycles ? kCycles : kSeconds);
+  } else if constexpr (requires { value.by_cycle; }) {
+    return within(value.amount, value.by_cycle ? kPerCycle : kPerSecond);
+  } else {
+    return true;
+  }
+}
+
+std::string describe(bool /*kind*/, Range /*range*/) {
+  return "true or false (1 or 0)";
+}
+
+std::string describe(Count /*kind*/, Range range) {
+  return fmt::format("a whole number from {} to {}", with_commas(std::llround(range.low)),
+                     with_commas(std::llround(range.high)));
+}
+
+std::string describe(double /*kind*/, Range range) {
+  return fmt::format("a number from {} to {}", print(range.low), print(range.high));
+}
+
+std::string describe(const std::string& /*kind*/, Range /*range*/) {
+  return "text";
+}
+
+std::string describe(Bytes /*kind*/, Range range) {
+  return fmt::format("a size with its unit (B, KiB, MB, GiB...), from {} to {}",
+                     print(Bytes(std::llround(range.low))), print(Bytes(std::llround(range.high))));
+}
+
+std::string describe(Frequency /*kind*/, Range /*range*/) {
+  return "a frequency with its unit (MHz, GHz), from 1 MHz to 1 THz";
+}
+
+std::string describe(Delay /*kind*/, Range /*range*/) {
+  return "a time with its unit (ns, us, cycles...), from 0 to 1 s or 1e9 cycles";
+}
+
+std::string describe_rate(std::string_view units, std::string_view base) {
+  return fmt::format("a rate with its unit ({0}), at least 1 M{1}/s or 0.001 {1}/cycle", units,
+                     base);
+}
+
+std::string describe(Bandwidth /*kind*/, Range /*range*/) {
+  return describe_rate("GB/s, GiB/s, TB/s, B/cycle...", "B");
+}
+
+std::string describe(FlopRate /*kind*/, Range /*range*/) {
+  return describe_rate("TFLOP/s, FLOP/cycle...", "FLOP");
+}
+
+std::string describe(OperationRate /*kind*/, Range /*range*/) {
+  return describe_rate("Gop/s, op/cycle...", "op");
+}
+
+}  // namespace
+
+template <class Value>
+bool Codec<Value>::read(std::string_view text, Value& value, Range range) {
+  return parse(text, value) && in_range(value, range);
+}
+
+template <class Value>
+std::string Codec<Value>::allowed(Range range) {
+  return describe(Value{}, range);
+}
+
+template struct Codec<bool>;
+template struct Codec<Count>;
+template struct Codec<double>;
+template struct Codec<std::string>;
+template struct Codec<Bytes>;
+template struct Codec<Frequency>;
+template struct Codec<Delay>;
+template struct Codec<Bandwidth>;
+template struct Codec<FlopRate>;
+template struct Codec<OperationRate>;
+
+std::optional<std::size_t> find_name(std::string_view text, std::span<const char* const> names) {
+  const auto found = std::ranges::find(names, lower_case(text));
+  if (found == names.end()) {
+    return std::nullopt;
+  }
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+std::string list_names(std::span<const char* const> names) {
+  return "one of " + joined({names.begin(), names.end()});
+}
+
+}  // namespace detail
+
+namespace {
+
+std::string shortened(std::string_view text) {
+  constexpr std::size_t kLongest = 60;
+  return printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
+}
+
+// The keys that may follow the longest known part of `path`.
+std::vector<std::string> neighbours(const std::vector<std::string>& paths, std::string path) {
+  while (true) {
+    const std::string section = path.empty() ? "" : path + ".";
+    std::vector<std::string> keys;
+    for (const std::string& candidate : paths) {
+      const std::string key = candidate.substr(0, candidate.find('.', section.size()));
+      if (candidate.starts_with(section) && std::ranges::find(keys, key) == keys.end()) {
+        keys.push_back(key);
+      }
+    }
+    if (!keys.empty() || path.empty()) {
+      return keys;
+    }
+    const std::size_t dot = path.rfind('.');
+    path.resize(dot == std::string::npos ? 0 : dot);
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Parameters::paths() const {
+  std::vector<std::string> paths;
+  paths.reserve(all_.size());
+  for (const Parameter& parameter : all_) {
+    paths.push_back(parameter.path);
+  }
+  return paths;
+}
+
+const Parameter* Parameters::find(std::string_view path) const {
+  const auto found = std::ranges::find(all_, path, &Parameter::path);
+  return found == all_.end() ? nullptr : &*found;
+}
+
+const Parameter& Parameters::known(const std::string& path, const std::string& origin) const {
+  if (const Parameter* parameter = find(path)) {
+    return *parameter;
+  }
+  const auto guess = closest(path, paths());
+  const std::string way_out = guess
+                                  ? fmt::format("Did you mean '{}'?", *guess)
+                                  : fmt::format("Allowed: {}.", joined(neighbours(paths(), path)));
+  throw InputError(fmt::format("{}: unknown key '{}'. {}", origin, shortened(path), way_out));
+}
+
+void Parameters::read_one(const std::string& path, const Setting& setting) const {
+  const Parameter& parameter = known(path, setting.origin);
+  if (!parameter.read(setting.text)) {
+    throw InputError(fmt::format("{}: {} is '{}', but must be {}.", setting.origin, path,
+                                 shortened(setting.text), parameter.allowed()));
+  }
+}
+
+void Parameters::read(const Settings& settings) const {
+  for (const auto& [path, setting] : settings.values) {
+    read_one(path, setting);
+  }
+  for (const Parameter& parameter : all_) {
+    if (parameter.required && !settings.values.contains(parameter.path)) {
+      throw InputError(fmt::format("{}: {} is missing. Add it as {}.", settings.origin,
+                                   parameter.path, parameter.allowed()));
+    }
+  }
+}
+
+void Parameters::apply(const Override& change, Settings& settings) const {
+  const Parameter& parameter = known(change.path, change.origin);
+  std::string text = change.text;
+  if (text.empty()) {
+    settings.values.erase(change.path);
+    return;
+  }
+  if (const auto factor = scale_factor(text)) {
+    const auto given = settings.values.find(change.path);
+    const std::string base =
+        given == settings.values.end() ? parameter.write() : given->second.text;
+    const auto product = scaled(base, *factor, parameter.allowed().starts_with("a whole number"));
+    if (!product) {
+      throw InputError(fmt::format("{}: {} has no number to multiply. Give it as {}.",
+                                   change.origin, change.path, parameter.allowed()));
+    }
+    text = *product;
+  }
+  settings.values[change.path] = {text, change.origin, "--set"};
+}
+
+void Parameters::check(const Override& change) const {
+  known(change.path, change.origin);
+  if (!change.text.empty() && !scale_factor(change.text)) {
+    read_one(change.path, {change.text, change.origin});
+  }
+}
+
+std::vector<ParameterListing> listing(const Parameters& parameters, const Settings& settings) {
+  std::vector<ParameterListing> rows;
+  for (const Parameter& parameter : parameters.all()) {
+    const auto found = settings.values.find(parameter.path);
+    const bool given = found != settings.values.end();
+    rows.push_back({parameter.path, given ? found->second.text : parameter.write(),
+                    given ? found->second.source : "default", parameter.allowed(),
+                    std::string(parameter.meaning), parameter.required});
+  }
+  return rows;
+}
+
+}  // namespace tilesim

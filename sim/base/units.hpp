@@ -1,0 +1,97 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstdint>
+
+namespace tilesim {
+
+using Count = std::int64_t;
+
+using Time = std::chrono::duration<std::int64_t, std::pico>;
+inline constexpr Time kNever = Time::max();
+
+// An amount that adds and compares only with its own kind.
+template <class Unit, class Number>
+class Quantity {
+ public:
+  constexpr Quantity() = default;
+  constexpr explicit Quantity(Number amount) : amount_(amount) {}
+
+  constexpr Number count() const { return amount_; }
+  constexpr double real() const { return static_cast<double>(amount_); }
+
+  constexpr Quantity& operator+=(Quantity other) { return *this = *this + other; }
+  constexpr Quantity& operator-=(Quantity other) { return *this = *this - other; }
+
+  friend constexpr Quantity operator+(Quantity a, Quantity b) {
+    return Quantity(a.amount_ + b.amount_);
+  }
+  friend constexpr Quantity operator-(Quantity a, Quantity b) {
+    return Quantity(a.amount_ - b.amount_);
+  }
+  friend constexpr Quantity operator*(Quantity a, Number factor) {
+    return Quantity(a.amount_ * factor);
+  }
+  friend constexpr auto operator<=>(Quantity, Quantity) = default;
+
+ private:
+  Number amount_ = 0;
+};
+
+using Bytes = Quantity<struct ByteUnit, std::int64_t>;
+using Cycles = Quantity<struct CycleUnit, double>;
+using Frequency = Quantity<struct HertzUnit, double>;
+
+inline constexpr double kPicosecondsPerSecond = 1e12;
+
+// Rounds up, so that nothing finishes faster than its rate allows.
+constexpr Time picoseconds(double amount) {
+  constexpr double kAlmostOne = 0.999999;
+  return Time(static_cast<std::int64_t>(amount + kAlmostOne));
+}
+
+constexpr double seconds(Time time) {
+  return std::chrono::duration<double>(time).count();
+}
+
+constexpr double microseconds(Time time) {
+  return std::chrono::duration<double, std::micro>(time).count();
+}
+
+constexpr double ratio(Time part, Time whole) {
+  return whole == Time::zero() ? 0.0 : seconds(part) / seconds(whole);
+}
+
+// A file may state a delay in seconds or in cycles of the PE clock.
+struct Delay {
+  double amount = 0;
+  bool in_cycles = false;
+
+  constexpr Cycles cycles(Frequency clock) const {
+    return Cycles(in_cycles ? amount : amount * clock.real());
+  }
+  constexpr Time time(Frequency clock) const {
+    return picoseconds((in_cycles ? amount / clock.real() : amount) * kPicosecondsPerSecond);
+  }
+};
+
+// A file may state a rate by the second or by the cycle of the PE clock.
+template <class Unit>
+struct Rate {
+  double amount = 0;
+  bool by_cycle = false;
+
+  constexpr double per_cycle(Frequency clock) const {
+    return by_cycle ? amount : amount / clock.real();
+  }
+  constexpr double per_second(Frequency clock) const {
+    return by_cycle ? amount * clock.real() : amount;
+  }
+};
+
+using Bandwidth = Rate<ByteUnit>;
+using FlopRate = Rate<struct FlopUnit>;
+using OperationRate = Rate<struct OperationUnit>;
+
+}  // namespace tilesim

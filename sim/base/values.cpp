@@ -1,0 +1,249 @@
+#include "sim/base/values.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "sim/base/text.hpp"
+
+namespace tilesim {
+namespace {
+
+// Whole numbers up to this are exact in a double.
+constexpr double kLargestWhole = 0x1p53;
+
+struct Prefix {
+  std::string_view symbol;
+  double factor;
+};
+
+// Largest first, binary before decimal, which is the order that `print` prefers.
+constexpr std::array<Prefix, 12> kPrefixes{{{"Pi", 0x1p50},
+                                            {"P", 1e15},
+                                            {"Ti", 0x1p40},
+                                            {"T", 1e12},
+                                            {"Gi", 0x1p30},
+                                            {"G", 1e9},
+                                            {"Mi", 0x1p20},
+                                            {"M", 1e6},
+                                            {"Ki", 0x1p10},
+                                            {"k", 1e3},
+                                            {"K", 1e3},
+                                            {"", 1}}};
+
+constexpr std::array<Prefix, 6> kTimeUnits{
+    {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}, {"ns", 1e-9}, {"ps", 1e-12}}};
+
+struct Measure {
+  double number;
+  std::string_view unit;
+};
+
+std::optional<Measure> measure_of(std::string_view text) {
+  text = trimmed(text);
+  text.remove_prefix(text.starts_with('+') ? 1 : 0);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || !std::isfinite(number)) {
+    return std::nullopt;
+  }
+  return Measure{number, trimmed(text.substr(static_cast<std::size_t>(end - text.data())))};
+}
+
+// The amount in `base` units, if the text is a number followed by a multiple of `base`.
+std::optional<double> amount_in(std::string_view text, std::string_view base) {
+  const auto measure = measure_of(text);
+  if (!measure || !measure->unit.ends_with(base)) {
+    return std::nullopt;
+  }
+  const std::string_view symbol = measure->unit.substr(0, measure->unit.size() - base.size());
+  const auto* prefix = std::ranges::find(kPrefixes, symbol, &Prefix::symbol);
+  if (prefix == kPrefixes.end()) {
+    return std::nullopt;
+  }
+  return measure->number * prefix->factor;
+}
+
+template <class Unit>
+bool parse_rate(std::string_view text, const std::string& base, Rate<Unit>& rate) {
+  const auto by_second = amount_in(text, base + "/s");
+  const auto by_cycle = amount_in(text, base + "/cycle");
+  rate = {by_second.value_or(by_cycle.value_or(0)), by_cycle.has_value()};
+  return by_second || by_cycle;
+}
+
+std::string with_decimal_prefix(double amount, std::string_view base) {
+  const auto* prefix = std::ranges::find_if(kPrefixes, [&](const Prefix& candidate) {
+    return !candidate.symbol.ends_with('i') &&
+           (amount >= candidate.factor || candidate.factor == 1);
+  });
+  return fmt::format("{:.12g} {}{}", amount / prefix->factor, prefix->symbol, base);
+}
+
+template <class Unit>
+std::string print_rate(Rate<Unit> rate, const std::string& base) {
+  return rate.by_cycle ? fmt::format("{:.12g} {}/cycle", rate.amount, base)
+                       : with_decimal_prefix(rate.amount, base + "/s");
+}
+
+bool has_thousands_commas(std::string_view text) {
+  const std::vector<std::string> groups = split(text, ",");
+  const auto is_group = [](const std::string& group) { return group.size() == 3; };
+  return text.find_first_not_of("0123456789,") == std::string_view::npos && groups.size() > 1 &&
+         groups[0].size() <= 3 && std::all_of(groups.begin() + 1, groups.end(), is_group);
+}
+
+}  // namespace
+
+bool parse(std::string_view text, bool& value) {
+  const std::string word = lower_case(text);
+  value = word == "1" || word == "1.0" || word == "true" || word == "yes" || word == "on";
+  return value || word == "0" || word == "0.0" || word == "false" || word == "no" || word == "off";
+}
+
+bool parse(std::string_view text, double& value) {
+  const auto measure = measure_of(text);
+  value = measure ? measure->number : 0;
+  return measure && measure->unit.empty();
+}
+
+bool parse(std::string_view text, Count& value) {
+  // Data frames write the whole numbers of a column with gaps as "128.0". In "4.000" the point may
+  // separate thousands instead.
+  double number = 0;
+  const bool ambiguous = text.size() > 4 && text.ends_with(".000");
+  if (!parse(text, number) || ambiguous || number != std::floor(number) ||
+      std::abs(number) > kLargestWhole) {
+    return false;
+  }
+  value = static_cast<Count>(number);
+  return true;
+}
+
+bool parse(std::string_view text, std::string& value) {
+  value = text;
+  return true;
+}
+
+bool parse(std::string_view text, Bytes& value) {
+  const auto amount = amount_in(text, "B");
+  if (!amount || std::abs(*amount) > kLargestWhole) {
+    return false;
+  }
+  value = Bytes(std::llround(*amount));
+  return true;
+}
+
+bool parse(std::string_view text, Frequency& value) {
+  const auto amount = amount_in(text, "Hz");
+  value = Frequency(amount.value_or(0));
+  return amount.has_value();
+}
+
+bool parse(std::string_view text, Delay& value) {
+  const auto measure = measure_of(text);
+  if (!measure) {
+    return false;
+  }
+  if (measure->unit == "cycles" || measure->unit == "cycle") {
+    value = {measure->number, true};
+    return true;
+  }
+  const auto* unit = std::ranges::find(kTimeUnits, measure->unit, &Prefix::symbol);
+  if (unit == kTimeUnits.end()) {
+    return false;
+  }
+  value = {measure->number * unit->factor, false};
+  return true;
+}
+
+bool parse(std::string_view text, Bandwidth& value) {
+  return parse_rate(text, "B", value);
+}
+
+bool parse(std::string_view text, FlopRate& value) {
+  return parse_rate(text, "FLOP", value);
+}
+
+bool parse(std::string_view text, OperationRate& value) {
+  return parse_rate(text, "op", value);
+}
+
+std::string print(bool value) {
+  return value ? "true" : "false";
+}
+
+std::string print(Count value) {
+  return std::to_string(value);
+}
+
+std::string print(double value) {
+  return fmt::format("{:.12g}", value);
+}
+
+std::string print(const std::string& value) {
+  return value;
+}
+
+std::string print(Bytes value) {
+  const auto* prefix = std::ranges::find_if(kPrefixes, [&](const Prefix& candidate) {
+    const bool divides = value.count() % static_cast<Count>(candidate.factor) == 0;
+    return divides && (value.real() >= candidate.factor || candidate.factor == 1);
+  });
+  return fmt::format("{} {}B", value.count() / static_cast<Count>(prefix->factor), prefix->symbol);
+}
+
+std::string print(Frequency value) {
+  return with_decimal_prefix(value.real(), "Hz");
+}
+
+std::string print(Delay value) {
+  constexpr double kNanosecondsPerSecond = 1e9;
+  return value.in_cycles ? fmt::format("{:.12g} cycles", value.amount)
+                         : fmt::format("{:.12g} ns", value.amount * kNanosecondsPerSecond);
+}
+
+std::string print(Bandwidth value) {
+  return print_rate(value, "B");
+}
+
+std::string print(FlopRate value) {
+  return print_rate(value, "FLOP");
+}
+
+std::string print(OperationRate value) {
+  return print_rate(value, "op");
+}
+
+std::optional<std::vector<std::string>> list_items(std::string_view text) {
+  if (text.starts_with('[') && text.ends_with(']')) {
+    return split(text.substr(1, text.size() - 2), ",;");
+  }
+  if (has_thousands_commas(text)) {
+    return std::nullopt;
+  }
+  return split(text, ",;");
+}
+
+std::optional<double> scale_factor(std::string_view text) {
+  double factor = 0;
+  if (!text.starts_with('x') || !parse(text.substr(1), factor)) {
+    return std::nullopt;
+  }
+  return factor;
+}
+
+std::optional<std::string> scaled(std::string_view text, double factor, bool whole) {
+  const auto measure = measure_of(text);
+  if (!measure) {
+    return std::nullopt;
+  }
+  const double product = measure->number * factor;
+  return fmt::format("{:.15g}{}{}", whole ? std::round(product) : product,
+                     measure->unit.empty() ? "" : " ", measure->unit);
+}
+
+}  // namespace tilesim

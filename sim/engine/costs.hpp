@@ -1,0 +1,84 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/engine/statistics.hpp"
+#include "sim/program/program.hpp"
+#include "sim/topology/machine.hpp"
+
+// What a launch's declarations cost on one machine, in cycles of the PE clock.
+namespace tilesim {
+
+// Work on a PE's shared units. It ends when each has served it and the role has had `alone` cycles
+// to issue it, plus `tail`.
+struct UnitWork {
+  Cycles matrix;
+  Cycles vector;
+  Cycles special;
+  Cycles scratchpad;
+  Cycles alone;
+  Cycles tail;
+};
+
+struct ProductCost {
+  UnitWork work;
+  bool async = false;
+  // An asynchronous product lets its role go on this long before it ends.
+  Cycles queued;
+  double flops = 0;
+};
+
+struct VectorOpCost {
+  UnitWork work;
+  // Of all the role's warps together.
+  double instructions = 0;
+  Cycles stall;
+  PeState state = PeState::Vector;
+  bool uses_units = false;
+};
+
+struct CopyCost {
+  const CopySpec* spec = nullptr;
+  const Tensor* tensor = nullptr;
+  Bytes element;
+  // The port takes `request` for each `segment` of a row, or part of one.
+  Bytes segment;
+  Cycles request;
+  // The same for a row of the whole box.
+  Cycles full_row;
+  // For each byte; none if the buffer is in registers.
+  Cycles scratchpad;
+  // What the issuing role spends: fixed, and shared among its warps.
+  Cycles issue;
+  Cycles issue_by_warps;
+  Cycles vector;
+  // How much of its port time the role does not wait for.
+  Cycles queued;
+  Cycles latency;
+  // Whether rows outside the tensor still take the port, and whether they reach the cache.
+  bool requests_padding = false;
+  bool fetches_padding = false;
+
+  Cycles row_time(Count columns) const {
+    if (columns == spec->box.columns) {
+      return full_row;
+    }
+    return request * static_cast<double>(ceil_div(element.count() * columns, segment.count()));
+  }
+};
+
+struct LaunchCosts {
+  LaunchCosts(const Machine& machine, const Program& program, const Launch& launch);
+
+  std::vector<CopyCost> copies;
+  std::vector<ProductCost> products;
+  std::vector<VectorOpCost> vectors;
+  // What a PE is doing while it waits at each barrier.
+  std::vector<PeState> wait_states;
+  Cycles warp_interval;
+  Cycles barrier;
+  Cycles cluster_arrival;
+  Cycles fence;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,147 @@
+#include "sim/engine/dispatcher.hpp"
+
+#include <fmt/core.h>
+
+#include "sim/base/text.hpp"
+#include "sim/program/occupancy.hpp"
+
+namespace tilesim {
+namespace {
+
+// Other PEs rarely reach into a PE, unless it is in a cluster. Then it must not run so far ahead
+// that a role which they wake finds the units already given away.
+constexpr Time kHorizon = std::chrono::microseconds(2);
+constexpr Time kClusterHorizon = std::chrono::nanoseconds(500);
+constexpr std::size_t kWaitersShown = 8;
+
+}  // namespace
+
+Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
+                       const Program& program, std::deque<Pe>& pes, Time extra_latency)
+    : Actor(name, timeline, 0), context_(context), program_(program), pes_(pes) {
+  const LaunchSpec& launch = context.machine.launch;
+  const Frequency clock = context.machine.pe.clock;
+  launch_latency_ = launch.latency.time(clock) + extra_latency;
+  block_latency_ = launch.block_latency.time(clock);
+  block_interval_ = launch.block_interval.time(clock);
+  context.on_cluster_end = [this](Cluster& cluster) {
+    ending_.emplace(cluster.end, cluster.blocks.front().index.cluster);
+    wake_at(cluster.end);
+  };
+  wake_at(Time::zero());
+}
+
+void Dispatcher::act() {
+  if (context_.launch != nullptr) {
+    retire_ended();
+    dispatch(now() + block_latency_);
+    if (!resident_.empty()) {
+      wake_at(ending_.empty() ? kNever : ending_.begin()->first);
+      return;
+    }
+    // A kernel is over when its last write has landed.
+    if (now() < context_.quiet_at) {
+      wake_at(context_.quiet_at);
+      return;
+    }
+    launch_times_.push_back(now() - launch_start_);
+    launch_start_ = now();
+  }
+  if (!finished()) {
+    begin_launch();
+  }
+}
+
+void Dispatcher::begin_launch() {
+  const Machine& machine = context_.machine;
+  const Launch& launch = program_.launches[launch_times_.size()];
+  const Occupancy occupancy =
+      occupancy_of(machine, program_.pes, launch.footprint, launch.cluster_size);
+  context_.launch = &launch;
+  context_.costs = &costs_.emplace(machine, program_, launch);
+  context_.locks.clear();
+  context_.horizon = launch.cluster_size > 1 ? kClusterHorizon : kHorizon;
+  placer_.emplace(cluster_homes(machine, program_.pes, launch.cluster_size),
+                  occupancy.blocks_per_pe, launch.cluster_size, launch.clusters);
+  next_cluster_ = 0;
+  dispatch(now() + launch_latency_);
+}
+
+void Dispatcher::retire_ended() {
+  while (!ending_.empty() && ending_.begin()->first <= now()) {
+    const auto cluster = resident_.find(ending_.begin()->second);
+    for (const Block& block : cluster->second.blocks) {
+      placer_->release(block.pe->member());
+    }
+    resident_.erase(cluster);
+    ending_.erase(ending_.begin());
+  }
+}
+
+void Dispatcher::dispatch(Time earliest) {
+  const Launch& launch = *context_.launch;
+  while (next_cluster_ < launch.clusters) {
+    if (launch.pinned) {
+      members_ = {static_cast<int>(next_cluster_)};
+    } else if (!placer_->place(members_)) {
+      return;
+    }
+    const Time start = std::max(earliest, last_start_);
+    last_start_ = start + block_interval_ * launch.cluster_size;
+    start_cluster(start);
+  }
+}
+
+void Dispatcher::start_cluster(Time start) {
+  const Launch& launch = *context_.launch;
+  const Count index = next_cluster_++;
+  Cluster& cluster = resident_.try_emplace(resident_.end(), index)->second;
+  cluster.blocks.resize(members_.size());
+  cluster.unfinished = launch.cluster_size * static_cast<int>(launch.roles.size());
+  for (std::size_t rank = 0; rank < members_.size(); ++rank) {
+    Block& block = cluster.blocks[rank];
+    block.pe = &pes_[static_cast<std::size_t>(members_[rank])];
+    block.cluster = &cluster;
+    block.index = {index, static_cast<int>(rank)};
+    block.barriers.resize(launch.barriers.size());
+    block.roles.reserve(launch.roles.size());
+    for (const Role& role : launch.roles) {
+      block.roles.push_back({.block = &block,
+                             .per_warp = 1 / static_cast<double>(role.warps),
+                             .script = role.script(block.index)});
+    }
+    block.pe->start(block, start);
+  }
+}
+
+std::string Dispatcher::describe_deadlock(const Floorplan& floorplan) const {
+  const Launch& launch = *context_.launch;
+  std::vector<std::string> waiters;
+  for (const auto& [index, cluster] : resident_) {
+    for (const Block& block : cluster.blocks) {
+      const PeSite& site =
+          floorplan.pes[static_cast<std::size_t>(program_.pes.pe(block.pe->member()))];
+      for (std::size_t role = 0; role < block.roles.size(); ++role) {
+        if (const RoleRun& run = block.roles[role]; run.parked != Parked::No) {
+          waiters.push_back(fmt::format(
+              "on {}, {}", site.name(),
+              describe_wait(launch, block.index, launch.roles[role], *run.instruction)));
+        }
+      }
+    }
+  }
+  if (const std::size_t all = waiters.size(); all > kWaitersShown) {
+    waiters.resize(kWaitersShown);
+    waiters.push_back(fmt::format("and {} more", all - kWaitersShown));
+  }
+  if (next_cluster_ < launch.clusters) {
+    waiters.push_back(
+        fmt::format("blocks from {} on cannot start, because the waiting ones fill "
+                    "every PE. Launch no more blocks than can be resident.",
+                    next_cluster_ * launch.cluster_size));
+  }
+  return fmt::format("deadlock in launch '{}' at {:.3f} us:\n  {}", launch.name,
+                     microseconds(now()), joined(waiters, "\n  "));
+}
+
+}  // namespace tilesim

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "sim/engine/block_placer.hpp"
+#include "sim/engine/pe.hpp"
+
+namespace tilesim {
+
+// Runs a program's launches one after another, and hands their clusters to PEs as room appears.
+class Dispatcher : public Actor {
+ public:
+  // `extra_latency` is added to the start of each launch.
+  Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
+             const Program& program, std::deque<Pe>& pes, Time extra_latency);
+
+  bool finished() const { return launch_times_.size() == program_.launches.size(); }
+  const std::vector<Time>& launch_times() const { return launch_times_; }
+  // Who waits for what, when the simulation has stopped with work left.
+  std::string describe_deadlock(const Floorplan& floorplan) const;
+
+ private:
+  void act() override;
+  void begin_launch();
+  void retire_ended();
+  // Starts clusters for as long as there is room, no earlier than `earliest`.
+  void dispatch(Time earliest);
+  void start_cluster(Time start);
+
+  RunContext& context_;
+  const Program& program_;
+  std::deque<Pe>& pes_;
+  Time launch_latency_;
+  Time block_latency_;
+  Time block_interval_;
+
+  std::optional<LaunchCosts> costs_;
+  std::optional<BlockPlacer> placer_;
+  Time launch_start_{};
+  Count next_cluster_ = 0;
+  Time last_start_{};
+  std::vector<int> members_;
+  std::map<Count, Cluster> resident_;
+  // Clusters whose end is known but may not have come yet.
+  std::multimap<Time, Count> ending_;
+  std::vector<Time> launch_times_;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,168 @@
+#include "sim/engine/dma.hpp"
+
+#include <bit>
+
+#include "sim/engine/pe.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr std::size_t kFirstRingSize = 16;
+
+}  // namespace
+
+DmaChannel::DmaChannel(RunContext& context, int member, Bandwidth port, Resource& scratchpad)
+    : context_(context),
+      member_(member),
+      chunk_(context.machine.pe.dma.chunk.real() / port.per_cycle(context.machine.pe.clock)),
+      byte_limit_(context.machine.pe.dma.in_flight),
+      transfer_limit_(context.machine.pe.dma.transfers.value_or(kNoLimit)),
+      scratchpad_(scratchpad),
+      in_flight_(kFirstRingSize) {}
+
+bool DmaChannel::submit(Transfer& transfer, Time now) {
+  ++transfer.block->cluster->unfinished;
+  transfer.block->queued_writes += transfer.cost->spec->kind == CopyKind::Load ? 0 : 1;
+  if (next_attempt_ == kNever && send(transfer, now)) {
+    complete(transfer);
+    return true;
+  }
+  queue_.push_back(transfer);
+  return false;
+}
+
+void DmaChannel::resume(Time now) {
+  next_attempt_ = kNever;
+  while (!queue_.empty() && send(queue_.front(), now)) {
+    const Transfer& transfer = queue_.front();
+    if (transfer.issuer != nullptr) {
+      transfer.block->pe->release(*transfer.issuer, now);
+    }
+    complete(transfer);
+    queue_.pop_front();
+  }
+}
+
+Time DmaChannel::admission(Bytes bytes, bool starts_transfer, Time now) {
+  Time start = std::max(now, port_.free_at() - context_.clock.time(chunk_));
+  while (!in_flight_.empty()) {
+    const InFlight& oldest = in_flight_.front();
+    const bool over_limit = bytes_in_flight_ + bytes > byte_limit_ ||
+                            (starts_transfer && transfers_in_flight_ >= transfer_limit_);
+    if (oldest.done > now && !over_limit) {
+      break;
+    }
+    // A piece that must wait is the next to leave, so what it waits for can be retired already.
+    start = std::max(start, oldest.done);
+    bytes_in_flight_ -= oldest.bytes;
+    transfers_in_flight_ -= oldest.ends_transfer ? 1 : 0;
+    in_flight_.pop_front();
+  }
+  return start;
+}
+
+bool DmaChannel::send(Transfer& transfer, Time now) {
+  const Copy& copy = transfer.copy;
+  const CopyCost& cost = *transfer.cost;
+  const Extent extent = transfer.extent;
+  Offset& sent = transfer.sent;
+  if (extent.rows == 0) {
+    const double rows = cost.requests_padding ? static_cast<double>(cost.spec->box.rows) : 0;
+    transfer.port_done = transfer.done = pass_ports(transfer, cost.full_row * rows, Bytes(0), now);
+  }
+  while (sent.row < extent.rows) {
+    const Piece piece = context_.addresses.piece(
+        cost.spec->tensor, copy.matrix,
+        {copy.in_tensor.row + sent.row, copy.in_tensor.column + sent.column},
+        {extent.rows - sent.row, extent.columns - sent.column}, member_);
+    const Time start =
+        admission(cost.element * piece.extent.area(), sent.row + sent.column == 0, now);
+    if (start > now) {
+      next_attempt_ = start;
+      return false;
+    }
+    send_piece(transfer, piece, now);
+  }
+  return true;
+}
+
+Time DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Bytes bytes, Time now) {
+  const Time port_time = context_.clock.time(port);
+  const Time scratchpad_time = context_.clock.time(transfer.cost->scratchpad * bytes.real());
+  const auto pass = [&](DmaChannel& channel) {
+    return std::max(channel.port_.reserve(now, port_time),
+                    channel.scratchpad_.reserve(now, scratchpad_time));
+  };
+  if (transfer.copy.ranks == 0) {
+    return pass(*this);
+  }
+  Time done = now;
+  for (Ranks ranks = transfer.copy.ranks; ranks != 0; ranks &= ranks - 1) {
+    const auto rank = static_cast<std::size_t>(std::countr_zero(ranks));
+    done = std::max(done, pass(transfer.block->cluster->blocks[rank].pe->loads()));
+  }
+  return done;
+}
+
+void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
+  const CopyCost& cost = *transfer.cost;
+  const CopySpec& spec = *cost.spec;
+  Offset& sent = transfer.sent;
+  sent.column += piece.extent.columns;
+  if (sent.column == transfer.extent.columns) {
+    sent = {sent.row + piece.extent.rows, 0};
+  }
+  const bool last = sent.row == transfer.extent.rows;
+  const Bytes bytes = cost.element * piece.extent.area();
+  const Count padding_rows =
+      last && cost.requests_padding ? spec.box.rows - transfer.extent.rows : 0;
+  const Cycles port = cost.row_time(piece.extent.columns) * static_cast<double>(piece.extent.rows) +
+                      cost.full_row * static_cast<double>(padding_rows);
+  transfer.port_done = pass_ports(transfer, port, bytes, now);
+
+  const Access access{member_, piece.memory, piece.key, bytes, now, transfer.port_done};
+  Time done{};
+  if (spec.kind == CopyKind::Load) {
+    const Count padding = cost.fetches_padding ? padding_rows * spec.box.columns : 0;
+    done = context_.memory.read(access, cost.element * padding);
+  } else if (spec.kind == CopyKind::Store) {
+    done = context_.memory.write(access, spec.passes);
+  } else {
+    done = context_.memory.update(access, spec.passes, spec.ordered);
+  }
+  transfer.done = std::max(transfer.done, done);
+  if (in_flight_.full()) {
+    in_flight_.set_capacity(in_flight_.capacity() * 2);
+  }
+  in_flight_.push_back({done, bytes, last});
+  bytes_in_flight_ += bytes;
+  transfers_in_flight_ += last ? 1 : 0;
+}
+
+void DmaChannel::complete(const Transfer& transfer) {
+  const CopyCost& cost = *transfer.cost;
+  const CopySpec& spec = *cost.spec;
+  Block& block = *transfer.block;
+  const Time latency = context_.clock.time(cost.latency);
+  const Time done = transfer.done + latency;
+  context_.quiet_at = std::max(context_.quiet_at, done);
+  if (transfer.issuer != nullptr) {
+    Time& issuing_until = transfer.issuer->issuing_until;
+    issuing_until = std::max(issuing_until, transfer.port_done - context_.clock.time(cost.queued));
+  }
+  // A role needs a load's data and an atomic's answer, but of a store only its buffer back.
+  const bool answered = spec.kind == CopyKind::Load || spec.ordered || spec.previous;
+  const Time released = answered ? done : transfer.port_done + latency;
+  if (transfer.copy.barrier) {
+    Pe::arrive(block, transfer.copy.barrier, transfer.copy.ranks, released, Time::zero());
+  }
+  if (spec.kind != CopyKind::Load) {
+    block.writes_landed = std::max(block.writes_landed, done);
+    if (--block.queued_writes == 0) {
+      Pe::release_fences(block);
+    }
+  }
+  context_.finish(*block.cluster, released);
+}
+
+}  // namespace tilesim

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <boost/circular_buffer.hpp>
+#include <deque>
+
+#include "sim/engine/run_context.hpp"
+
+namespace tilesim {
+
+// A copy that has been issued.
+struct Transfer {
+  Copy copy;
+  const CopyCost* cost = nullptr;
+  Block* block = nullptr;
+  // The role to hold up until the port has taken all of it; none for TMA.
+  RoleRun* issuer = nullptr;
+  // What lies inside the tensor, and how far it has been sent.
+  Extent extent;
+  Offset sent{};
+  Time port_done{};
+  Time done{};
+};
+
+// One direction of a PE's DMA. It sends transfers in order, a piece at a time, no further ahead of
+// its port than a chunk, and with no more in flight than the limits allow.
+class DmaChannel {
+ public:
+  // `scratchpad` is the port that this direction's copies use.
+  DmaChannel(RunContext& context, int member, Bandwidth port, Resource& scratchpad);
+
+  // True if all of the transfer has been sent; if not, it waits in the queue.
+  bool submit(Transfer& transfer, Time now);
+  // When the queue can move; kNever if it is empty.
+  Time next_attempt() const { return next_attempt_; }
+  void resume(Time now);
+
+  const Resource& port() const { return port_; }
+
+ private:
+  struct InFlight {
+    Time done;
+    Bytes bytes;
+    bool ends_transfer;
+  };
+
+  bool send(Transfer& transfer, Time now);
+  void send_piece(Transfer& transfer, const Piece& piece, Time now);
+  // When a piece of this size may leave.
+  Time admission(Bytes bytes, bool starts_transfer, Time now);
+  // Holds the port and the scratchpad of every block that the transfer reaches.
+  Time pass_ports(const Transfer& transfer, Cycles port, Bytes bytes, Time now);
+  void complete(const Transfer& transfer);
+
+  RunContext& context_;
+  int member_;
+  Cycles chunk_;
+  Bytes byte_limit_;
+  Count transfer_limit_;
+  Resource port_;
+  Resource& scratchpad_;
+
+  std::deque<Transfer> queue_;
+  Time next_attempt_ = kNever;
+  boost::circular_buffer<InFlight> in_flight_;
+  Bytes bytes_in_flight_;
+  Count transfers_in_flight_ = 0;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,127 @@
+#include "sim/engine/engine.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "sim/base/errors.hpp"
+#include "sim/engine/dispatcher.hpp"
+
+namespace tilesim {
+namespace {
+
+std::vector<TileCache> make_caches(const Topology& topology) {
+  const Machine& machine = topology.machine;
+  if (!machine.has_cache()) {
+    return {};
+  }
+  const Bytes usable(std::llround(machine.cache.capacity.real() * machine.cache.usable));
+  return {static_cast<std::size_t>(topology.floorplan.memories), TileCache(usable)};
+}
+
+Count pes_in_used_sips(const Topology& topology, const PeSet& pes) {
+  const std::vector<PeSite>& sites = topology.floorplan.pes;
+  const int last_sip = sites[static_cast<std::size_t>(pes.pe(pes.size() - 1))].sip;
+  return std::ssize(sites) / topology.machine.sip.count * (last_sip + 1);
+}
+
+// One timed pass over a program.
+class Simulation {
+ public:
+  Simulation(const Topology& topology, const Program& program, const RunOptions& options,
+             std::vector<TileCache>& caches)
+      : topology_(topology),
+        program_(program),
+        deadline_(options.deadline),
+        timeline_(program.pes.size() + 1),
+        context_{topology.machine, AddressMap(topology, program),
+                 MemorySystem(topology, program.pes, caches),
+                 Clock(topology.machine.pe, pes_in_used_sips(topology, program.pes),
+                       options.pinned_clock)},
+        dispatcher_("dispatcher", timeline_, context_, program, pes_,
+                    options.warm
+                        ? Time::zero()
+                        : topology.machine.launch.cold_latency.time(topology.machine.pe.clock)) {
+    for (int member = 0; member < program.pes.size(); ++member) {
+      pes_.emplace_back(fmt::format("pe{}", member).c_str(), timeline_, context_, member);
+    }
+    context_.on_epoch = [this] { start_epoch(); };
+  }
+
+  std::optional<Statistics> run() {
+    timeline_.run();
+    if (timeline_.halted()) {
+      return std::nullopt;
+    }
+    if (!dispatcher_.finished()) {
+      throw Deadlock(dispatcher_.describe_deadlock(topology_.floorplan));
+    }
+    return statistics();
+  }
+
+ private:
+  void start_epoch() {
+    const Time now = timeline_.now();
+    context_.next_epoch = now + Clock::kEpoch;
+    if (topology_.machine.pe.throttle.droop > 0) {
+      context_.clock.start_epoch(now, context_.memory.mean_memory_busy());
+    }
+    if (deadline_ != kNever && seconds(now) + least_seconds_left() > seconds(deadline_)) {
+      timeline_.halt();
+    }
+  }
+
+  // The products still to be issued, spread perfectly over all PEs at the fastest clock.
+  double least_seconds_left() const {
+    if (context_.products == 0) {
+      return 0;
+    }
+    const double peak = topology_.machine.matrix_rate(program_.compute_dtype) *
+                        context_.clock.fastest().real() * program_.pes.size();
+    return std::max(static_cast<double>(program_.useful_flops) - context_.issued_flops, 0.0) / peak;
+  }
+
+  Statistics statistics() {
+    Statistics result;
+    result.time = timeline_.now();
+    result.cycles = context_.clock.elapsed(result.time);
+    result.launch_times = dispatcher_.launch_times();
+    result.traffic = context_.memory.traffic();
+    result.issued_flops = context_.issued_flops;
+    result.products = context_.products;
+    result.activations = timeline_.activations();
+    UtilisationTally tally(result);
+    context_.memory.tally(tally);
+    for (Pe& pe : pes_) {
+      const PeSite& site =
+          topology_.floorplan.pes[static_cast<std::size_t>(program_.pes.pe(pe.member()))];
+      pe.tally(result, tally, site.name(), program_.pes.size());
+    }
+    return result;
+  }
+
+  const Topology& topology_;
+  const Program& program_;
+  Time deadline_;
+  // Modules must be made after the timeline, and destroyed before it.
+  Timeline timeline_;
+  RunContext context_;
+  std::deque<Pe> pes_;
+  Dispatcher dispatcher_;
+};
+
+}  // namespace
+
+std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
+                                     const RunOptions& options) {
+  std::vector<TileCache> caches = make_caches(topology);
+  if (options.warm && !caches.empty()) {
+    Simulation(topology, program, {true, options.pinned_clock}, caches).run();
+    for (TileCache& cache : caches) {
+      cache.restart_time();
+    }
+  }
+  return Simulation(topology, program, options, caches).run();
+}
+
+}  // namespace tilesim

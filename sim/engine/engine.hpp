@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "sim/engine/statistics.hpp"
+#include "sim/program/program.hpp"
+#include "sim/topology/topology.hpp"
+
+namespace tilesim {
+
+struct RunOptions {
+  // Runs the program twice and times the second run.
+  bool warm = false;
+  std::optional<Frequency> pinned_clock{};
+  // The run is given up as soon as it cannot end by then.
+  Time deadline = kNever;
+};
+
+// Times a tile program. Absent if it missed the deadline. Throws Deadlock.
+std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
+                                     const RunOptions& options = {});
+
+}  // namespace tilesim

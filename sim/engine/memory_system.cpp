@@ -1,0 +1,212 @@
+#include "sim/engine/memory_system.hpp"
+
+#include <utility>
+
+namespace tilesim {
+namespace {
+
+constexpr std::uint8_t kBothHalves = 0b11;
+
+}  // namespace
+
+MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
+                           std::vector<TileCache>& caches)
+    : topology_(topology), fabric_(topology) {
+  const Machine& machine = topology.machine;
+  const Frequency clock = machine.pe.clock;
+  const MemorySpec& memory = machine.memory;
+  const CacheSpec& cache = machine.cache;
+  memory_read_ = ByteTime(memory.bandwidth, clock, 1 / memory.efficiency);
+  memory_write_ = ByteTime(memory.bandwidth, clock, memory.write_cost / memory.efficiency);
+  cache_read_ = ByteTime(cache.bandwidth, clock);
+  cache_write_ = ByteTime(cache.bandwidth, clock, cache.write_cost);
+  atomic_update_ = ByteTime(machine.atomics.bandwidth, clock);
+  bridge_ = ByteTime(cache.far_bandwidth, clock);
+  far_latency_ = cache.far_latency.time(clock);
+  line_interval_ = machine.atomics.line_interval.time(clock);
+  share_window_ = machine.cube.share_window.time(clock);
+
+  std::size_t cubes = 0;
+  for (int member = 0; member < pes.size(); ++member) {
+    const int pe = pes.pe(member);
+    const PeSite& site = topology.floorplan.pes[static_cast<std::size_t>(pe)];
+    cubes += site.slot == 0 ? 1 : 0;
+    clients_.push_back({pe, site.memory, &fabric_.path(pe, site.memory),
+                        cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0,
+                        (cubes - 1) << kRecentRequestBits});
+  }
+  recent_requests_.resize(caches.empty() ? 0 : cubes << kRecentRequestBits);
+  memories_.resize(static_cast<std::size_t>(clients_.back().memory) + 1);
+  for (std::size_t index = 0; index < memories_.size(); ++index) {
+    memories_[index].latency = {memory.latency.time(clock), memory.loaded_latency.time(clock)};
+    memories_[index].cache = caches.empty() ? nullptr : &caches[index];
+    memories_[index].cache_latency = {cache.latency.time(clock), cache.loaded_latency.time(clock)};
+  }
+}
+
+const Path& MemorySystem::path_of(const Access& access) {
+  const Client& client = clients_[static_cast<std::size_t>(access.member)];
+  return access.memory == client.memory ? *client.path : fabric_.path(client.pe, access.memory);
+}
+
+Time MemorySystem::make_room(Memory& memory, const TileCache::Tile& tile, Time now) {
+  const double copies = tile.halves == kBothHalves ? 1 + topology_.machine.cache.copy_cost : 1;
+  const Bytes dirty =
+      memory.cache->resize_newest(Bytes(static_cast<Count>(tile.held.real() * copies)));
+  if (dirty == Bytes(0)) {
+    return now;
+  }
+  traffic_.memory_written += dirty;
+  return memory.channels.reserve(now, memory_write_(dirty.real()));
+}
+
+void MemorySystem::fill(Memory& memory, TileCache::Tile& tile, const Access& access) {
+  const Bytes missing = access.bytes - tile.held;
+  tile.held = access.bytes;
+  tile.halves = 0;
+  make_room(memory, tile, access.now);
+  traffic_.memory_read += missing;
+  const Time fetched = memory.channels.reserve(access.now, memory_read_(missing.real()));
+  tile.ready.fill(std::max(fetched, access.port_done) +
+                  memory.latency.at(access.now, memory.channels));
+}
+
+double MemorySystem::unshared_part(const Client& client, const Access& access) {
+  const std::size_t slot = access.key * 0x9E3779B97F4A7C15 >> (64 - kRecentRequestBits);
+  RecentRequest& recent = recent_requests_[client.first_recent_request + slot];
+  const Time gap = access.now - recent.made;
+  const bool shared = recent.key == access.key && gap < share_window_;
+  recent = {access.key, access.now};
+  if (!shared) {
+    return 1;
+  }
+  // The closer together two requests start, the more of their lines meet in flight.
+  const double closeness =
+      1 - static_cast<double>(gap.count()) / static_cast<double>(share_window_.count());
+  return 1 - topology_.machine.cube.share_saving * closeness;
+}
+
+Time MemorySystem::read(const Access& access, Bytes padding) {
+  const Path& path = path_of(access);
+  Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
+  const Time now = access.now;
+  traffic_.loaded += access.bytes;
+  if (memory.cache == nullptr) {
+    traffic_.memory_read += access.bytes;
+    const Time fetched = memory.channels.reserve(now, memory_read_(access.bytes.real()));
+    return std::max({fetched, access.port_done, path.to_pe.carry(now, access.bytes.real())}) +
+           memory.latency.at(now, memory.channels) + path.round_trip;
+  }
+
+  const Client& client = clients_[static_cast<std::size_t>(access.member)];
+  TileCache::Tile& tile = memory.cache->touch(access.key);
+  if (tile.held < access.bytes) {
+    traffic_.missed += access.bytes - tile.held;
+    fill(memory, tile, access);
+  }
+  Time& ready = tile.ready[client.half];
+  const auto half_bit = static_cast<std::uint8_t>(1U << client.half);
+  if (topology_.machine.cache.halves && (tile.halves & half_bit) == 0) {
+    // Every other line has its home in the other half, and is copied over on first use.
+    const Time crossed = memory.bridge.reserve(now, bridge_(access.bytes.real() / 2));
+    ready = std::max({ready, crossed, access.port_done}) + far_latency_;
+    tile.halves |= half_bit;
+    if (tile.halves == kBothHalves) {
+      ready = std::max(ready, make_room(memory, tile, now));
+    }
+  }
+  const double carried = access.bytes.real() * unshared_part(client, access);
+  traffic_.cache_read += Bytes(static_cast<Count>(carried));
+  const Time served = memory.banks.reserve(
+      now, cache_read_(carried + padding.real() * topology_.machine.cache.padding_cost));
+  return std::max({ready, served, access.port_done, path.to_pe.carry(now, carried)}) +
+         memory.cache_latency.at(now, memory.banks) + path.round_trip;
+}
+
+Time MemorySystem::write(const Access& access, int passes) {
+  const Path& path = path_of(access);
+  Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
+  const Time now = access.now;
+  const double carried = access.bytes.real() * passes;
+  const Time sent = std::max(access.port_done, path.to_memory.carry(now, carried));
+  traffic_.stored += access.bytes;
+  if (memory.cache == nullptr) {
+    traffic_.memory_written += access.bytes;
+    return std::max(sent, memory.channels.reserve(now, memory_write_(carried))) +
+           memory.latency.at(now, memory.channels) + path.round_trip;
+  }
+  TileCache::Tile& tile = memory.cache->touch(access.key);
+  tile.held = std::max(tile.held, access.bytes);
+  tile.dirty = true;
+  tile.halves = 0;
+  const Time written = std::max(
+      {sent, make_room(memory, tile, now), memory.banks.reserve(now, cache_write_(carried))});
+  return written + memory.cache_latency.at(now, memory.banks) + path.round_trip;
+}
+
+Time MemorySystem::update(const Access& access, int passes, bool ordered) {
+  const Path& path = path_of(access);
+  Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
+  const Time now = access.now;
+  const double carried = access.bytes.real() * passes;
+  const double work = carried * (ordered ? topology_.machine.atomics.ordered_cost : 1);
+  const Time sent = std::max(access.port_done, path.to_memory.carry(now, carried));
+  traffic_.stored += access.bytes;
+  if (memory.cache == nullptr) {
+    traffic_.memory_read += access.bytes;
+    traffic_.memory_written += access.bytes;
+    const Time service =
+        std::max(atomic_update_(work), memory_read_(carried) + memory_write_(carried));
+    return std::max(sent, memory.channels.reserve(now, service)) +
+           memory.latency.at(now, memory.channels) + path.round_trip;
+  }
+  TileCache::Tile& tile = memory.cache->touch(access.key);
+  if (tile.held < access.bytes) {
+    fill(memory, tile, access);
+  }
+  tile.dirty = true;
+  tile.halves = 0;
+  // Updates of one line go one at a time; a tile's lines work side by side.
+  tile.updated = std::max({tile.updated, now, std::min(tile.ready[0], tile.ready[1])}) +
+                 line_interval_ * passes;
+  const Time served =
+      memory.banks.reserve(now, std::max(atomic_update_(work), cache_write_(carried)));
+  return std::max({sent, served, tile.updated}) + memory.cache_latency.at(now, memory.banks) +
+         path.round_trip;
+}
+
+Time MemorySystem::round_trip(int member) const {
+  const Client& client = clients_[static_cast<std::size_t>(member)];
+  const Memory& memory = memories_[static_cast<std::size_t>(client.memory)];
+  return client.path->round_trip + (memory.cache != nullptr
+                                        ? memory.cache_latency.unloaded() + far_latency_
+                                        : memory.latency.unloaded());
+}
+
+Time MemorySystem::mean_memory_busy() const {
+  Time busy{};
+  for (const Memory& memory : memories_) {
+    busy += memory.channels.busy() / std::ssize(memories_);
+  }
+  return busy;
+}
+
+void MemorySystem::tally(UtilisationTally& tally) const {
+  fabric_.tally(tally);
+  const Wiring& wiring = topology_.network.wiring();
+  int previous = -1;
+  for (const Client& client : clients_) {
+    if (std::exchange(previous, client.memory) == client.memory) {
+      continue;
+    }
+    const auto index = static_cast<std::size_t>(client.memory);
+    const auto name = [&] {
+      return wiring.node_names[static_cast<std::size_t>(wiring.memory_nodes[index])];
+    };
+    tally.add(ResourceKind::Memory, memories_[index].channels.busy(), name);
+    tally.add(ResourceKind::Cache, memories_[index].banks.busy(), name);
+    tally.add(ResourceKind::CacheBridge, memories_[index].bridge.busy(), name);
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/engine/address_map.hpp"
+#include "sim/engine/fabric.hpp"
+#include "sim/engine/tile_cache.hpp"
+
+namespace tilesim {
+
+// One piece on its way between a PE and a memory.
+struct Access {
+  int member = 0;
+  int memory = 0;
+  std::uint64_t key = 0;
+  Bytes bytes;
+  Time now{};
+  // When the PE's own port has passed the last of it.
+  Time port_done{};
+};
+
+// Everything beyond a PE's port: links, the cache of each SIP, and memories.
+class MemorySystem {
+ public:
+  // `caches` has one for each memory, or none. They outlive a run, so that the next can be warm.
+  MemorySystem(const Topology& topology, const PeSet& pes, std::vector<TileCache>& caches);
+
+  // Each returns when the data, or the acknowledgement, is back at the PE.
+  // `padding` is the part of a TMA box that lies out of bounds.
+  Time read(const Access& access, Bytes padding);
+  Time write(const Access& access, int passes);
+  Time update(const Access& access, int passes, bool ordered);
+
+  // To a word in the PE's nearest cache or memory and back, without contention.
+  Time round_trip(int member) const;
+
+  Time mean_memory_busy() const;
+  const Traffic& traffic() const { return traffic_; }
+  void tally(UtilisationTally& tally) const;
+
+ private:
+  struct Memory {
+    Resource channels;
+    LoadedLatency latency;
+    TileCache* cache = nullptr;
+    Resource banks;
+    LoadedLatency cache_latency;
+    Resource bridge;
+  };
+
+  // A cube's recent requests to the cache, by a hash of the tile.
+  struct RecentRequest {
+    std::uint64_t key = 0;
+    Time made = -kNever / 2;
+  };
+  static constexpr int kRecentRequestBits = 9;
+
+  struct Client {
+    int pe;
+    int memory;
+    const Path* path;
+    std::size_t half;
+    std::size_t first_recent_request;
+  };
+
+  const Path& path_of(const Access& access);
+  // Brings what the tile lacks from memory.
+  void fill(Memory& memory, TileCache::Tile& tile, const Access& access);
+  // Returns when the evicted data has been written.
+  Time make_room(Memory& memory, const TileCache::Tile& tile, Time now);
+  // The part of a request that is left once the cube's neighbours have shared it.
+  double unshared_part(const Client& client, const Access& access);
+
+  const Topology& topology_;
+  Fabric fabric_;
+  std::vector<Client> clients_;
+  std::vector<Memory> memories_;
+  std::vector<RecentRequest> recent_requests_;
+
+  ByteTime memory_read_;
+  ByteTime memory_write_;
+  ByteTime cache_read_;
+  ByteTime cache_write_;
+  ByteTime atomic_update_;
+  ByteTime bridge_;
+  Time far_latency_;
+  Time line_interval_;
+  Time share_window_;
+  Traffic traffic_;
+};
+
+}  // namespace tilesim

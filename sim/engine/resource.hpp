@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "sim/base/units.hpp"
+
+namespace tilesim {
+
+// Anything that serves one request after another: a unit, a port, a link, a memory. A request's end
+// is known as soon as it is made, so waiting costs no events.
+class Resource {
+ public:
+  // Returns when the request ends.
+  Time reserve(Time from, Time service) {
+    free_at_ = std::max(free_at_, from) + service;
+    busy_ += service;
+    return free_at_;
+  }
+
+  Time free_at() const { return free_at_; }
+  Time busy() const { return busy_; }
+
+ private:
+  Time free_at_{};
+  Time busy_{};
+};
+
+// The time that a bandwidth takes for each byte; none for an unlimited one.
+class ByteTime {
+ public:
+  ByteTime() = default;
+  ByteTime(std::optional<Bandwidth> bandwidth, Frequency clock, double factor = 1)
+      : picoseconds_(bandwidth ? factor * kPicosecondsPerSecond / bandwidth->per_second(clock)
+                               : 0) {}
+
+  // Weighted byte counts need not be whole.
+  Time operator()(double bytes) const { return picoseconds(bytes * picoseconds_); }
+
+ private:
+  double picoseconds_ = 0;
+};
+
+// A latency that grows with the square of a resource's recent utilisation. It stands for queueing
+// at banks and channels, which is finer than a tile.
+class LoadedLatency {
+ public:
+  LoadedLatency() = default;
+  LoadedLatency(Time unloaded, Time at_full_load)
+      : unloaded_(unloaded), at_full_load_(at_full_load), current_(unloaded) {}
+
+  Time unloaded() const { return unloaded_; }
+
+  Time at(Time now, const Resource& resource) {
+    if (now - sampled_at_ >= kSamplePeriod) {
+      const Time served = resource.busy() - std::max(resource.free_at() - now, Time::zero());
+      const double utilisation = ratio(served - served_, now - sampled_at_);
+      const double weight = ratio(now - sampled_at_, now - sampled_at_ + kMemory);
+      utilisation_ += weight * (std::clamp(utilisation, 0.0, 1.0) - utilisation_);
+      current_ = unloaded_ + picoseconds(static_cast<double>(at_full_load_.count()) * utilisation_ *
+                                         utilisation_);
+      sampled_at_ = now;
+      served_ = served;
+    }
+    return current_;
+  }
+
+ private:
+  static constexpr Time kSamplePeriod = std::chrono::nanoseconds(250);
+  static constexpr Time kMemory = std::chrono::nanoseconds(750);
+
+  Time unloaded_{};
+  Time at_full_load_{};
+  Time current_{};
+  Time sampled_at_{};
+  Time served_{};
+  double utilisation_ = 0;
+};
+
+}  // namespace tilesim

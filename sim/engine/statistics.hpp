@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "sim/base/names.hpp"
+#include "sim/base/units.hpp"
+
+namespace tilesim {
+
+// What a PE is doing. When its roles do several things at once, the first listed counts.
+enum class PeState { Matrix, Vector, Epilogue, Overhead, DataWait, SyncWait, Idle };
+constexpr auto names_of(PeState) {
+  return std::array{"matrix", "vector", "epilogue", "overhead", "data_wait", "sync_wait", "idle"};
+}
+inline constexpr std::size_t kPeStateCount = names_of(PeState{}).size();
+
+enum class ResourceKind {
+  Matrix,
+  Vector,
+  Special,
+  Scratchpad,
+  LoadPort,
+  StorePort,
+  Link,
+  Cache,
+  CacheBridge,
+  Memory
+};
+constexpr auto names_of(ResourceKind) {
+  return std::array{"matrix",     "vector", "special", "scratchpad",   "load_port",
+                    "store_port", "link",   "cache",   "cache_bridge", "memory"};
+}
+inline constexpr std::size_t kResourceKindCount = names_of(ResourceKind{}).size();
+
+// The part of the run's time that resources of one kind were busy.
+struct Utilisation {
+  double mean = 0;
+  double highest = 0;
+  std::string busiest;
+};
+
+struct Traffic {
+  // What PEs asked for and sent. A multicast counts once.
+  Bytes loaded;
+  Bytes stored;
+  // What the cache delivered, after sharing, and the part of `loaded` that missed.
+  Bytes cache_read;
+  Bytes missed;
+  Bytes memory_read;
+  Bytes memory_written;
+};
+
+struct Statistics {
+  Time time{};
+  Cycles cycles;
+  std::vector<Time> launch_times;
+  // Fractions of all the program's PEs' time, which sum to 1.
+  std::array<double, kPeStateCount> pe_time{};
+  std::array<Utilisation, kResourceKindCount> utilisation;
+  Traffic traffic;
+  // With padding and masked work.
+  double issued_flops = 0;
+  Count products = 0;
+  Count activations = 0;
+
+  double time_in(PeState state) const { return pe_time[static_cast<std::size_t>(state)]; }
+  const Utilisation& of(ResourceKind kind) const {
+    return utilisation[static_cast<std::size_t>(kind)];
+  }
+};
+
+// Gathers resources into a run's utilisation figures.
+class UtilisationTally {
+ public:
+  explicit UtilisationTally(Statistics& statistics) : statistics_(statistics) {}
+
+  // `name` is called only for the busiest so far.
+  template <class Name>
+  void add(ResourceKind kind, Time busy, Name name) {
+    const auto index = static_cast<std::size_t>(kind);
+    Utilisation& figures = statistics_.utilisation[index];
+    const double share = ratio(busy, statistics_.time);
+    figures.mean += (share - figures.mean) / ++counts_[index];
+    if (share > figures.highest) {
+      figures.highest = share;
+      figures.busiest = name();
+    }
+  }
+
+ private:
+  Statistics& statistics_;
+  std::array<double, kResourceKindCount> counts_{};
+};
+
+}  // namespace tilesim

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "sim/base/units.hpp"
+
+namespace tilesim {
+
+// A fully associative LRU cache of tiles. Its size in host memory follows its capacity, never the
+// problem.
+class TileCache {
+ public:
+  struct Tile {
+    // When the data is in each half. Later requests wait for a miss that is in flight.
+    std::array<Time, 2> ready{};
+    // When the last atomic update ends.
+    Time updated{};
+    Bytes held;
+    // One bit for each half that has read it.
+    std::uint8_t halves = 0;
+    bool dirty = false;
+  };
+
+  explicit TileCache(Bytes capacity);
+
+  // Makes the tile the most recently used; a new one holds nothing. Valid until the next call.
+  Tile& touch(std::uint64_t key) {
+    Index index = buckets_[bucket_of(key)];
+    while (index != kEnd && entries_[index].key != key) {
+      index = entries_[index].next_in_bucket;
+    }
+    if (index == kEnd) {
+      index = insert(key);
+    } else {
+      unlink(index);
+    }
+    link_as_newest(index);
+    return entries_[index].tile;
+  }
+
+  // Sets the room that the last touched tile takes, and evicts others to find it. Returns the dirty
+  // bytes that must go to memory.
+  Bytes resize_newest(Bytes room);
+
+  // Keeps the contents for another run, which starts at time zero.
+  void restart_time();
+
+ private:
+  using Index = std::uint32_t;
+  // Entry 0 closes the LRU ring and ends every chain.
+  static constexpr Index kEnd = 0;
+
+  struct Entry {
+    std::uint64_t key = 0;
+    Index next_in_bucket = kEnd;
+    Index newer = kEnd;
+    Index older = kEnd;
+    std::int32_t room = 0;
+    Tile tile{};
+  };
+
+  std::size_t bucket_of(std::uint64_t key) const { return spread(key) >> shift_; }
+  static std::uint64_t spread(std::uint64_t key) { return key * 0x9E3779B97F4A7C15; }
+
+  void unlink(Index index) {
+    const Entry& entry = entries_[index];
+    entries_[entry.older].newer = entry.newer;
+    entries_[entry.newer].older = entry.older;
+  }
+
+  void link_as_newest(Index index) {
+    const Index newest = entries_[kEnd].older;
+    entries_[index].older = newest;
+    entries_[index].newer = kEnd;
+    entries_[newest].newer = index;
+    entries_[kEnd].older = index;
+  }
+
+  Index insert(std::uint64_t key);
+  void add_to_bucket(Index index);
+  void evict(Index index);
+
+  Bytes capacity_;
+  Bytes used_;
+  std::vector<Entry> entries_;
+  std::vector<Index> free_;
+  int shift_;
+  std::vector<Index> buckets_;
+};
+
+}  // namespace tilesim

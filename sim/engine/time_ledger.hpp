@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "sim/engine/statistics.hpp"
+
+namespace tilesim {
+
+// Gives every moment of one PE exactly one state. Intervals are reported in the order of their
+// starts, and may overlap.
+class TimeLedger {
+ public:
+  void mark(PeState state, Time from, Time to) {
+    // Matrix work outranks everything, and most intervals lie under it.
+    if (to > until_[0]) {
+      Time& until = begin(state, from);
+      until = std::max(until, to);
+    }
+  }
+
+  // An interval whose end is not known yet.
+  void open(PeState state, Time from) {
+    begin(state, from);
+    ++open_[index(state)];
+  }
+
+  void close(PeState state, Time at) {
+    --open_[index(state)];
+    until_[index(state)] = std::max(until_[index(state)], at);
+  }
+
+  // Accounts for all time before `moment`.
+  void settle(Time moment) {
+    for (std::size_t state = 0; settled_ < moment; ++state) {
+      const bool covers_all = state == index(PeState::Idle) || open_[state] > 0;
+      const Time end = covers_all ? moment : std::clamp(until_[state], settled_, moment);
+      totals_[state] += end - settled_;
+      settled_ = end;
+    }
+  }
+
+  Time total(PeState state) const { return totals_[index(state)]; }
+
+ private:
+  static constexpr std::size_t index(PeState state) { return static_cast<std::size_t>(state); }
+
+  // A state is taken to last from `settled_` to its `until_`, so a gap must be settled first.
+  Time& begin(PeState state, Time from) {
+    if (until_[index(state)] < from) {
+      settle(from);
+    }
+    return until_[index(state)];
+  }
+
+  Time settled_{};
+  std::array<Time, kPeStateCount> until_{};
+  std::array<int, kPeStateCount> open_{};
+  std::array<Time, kPeStateCount> totals_{};
+};
+
+}  // namespace tilesim

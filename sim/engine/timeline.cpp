@@ -1,0 +1,82 @@
+#include "sim/engine/timeline.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "sim/base/errors.hpp"
+
+// The SystemC library refers to this entry point even when the program has its own main().
+extern "C" __attribute__((visibility("default"))) int sc_main(int /*argc*/, char** /*argv*/) {
+  return 1;
+}
+
+namespace tilesim {
+namespace {
+
+// Leaves room above the last event for the completions that are computed from it.
+constexpr Count kLargestStamp = Count{1} << 62;
+
+}  // namespace
+
+Timeline::Timeline(int ranks)
+    : context_(std::make_unique<sc_core::sc_simcontext>()),
+      ranks_(ranks),
+      latest_(kLargestStamp / ranks) {
+  sc_core::sc_curr_simcontext = context_.get();
+  sc_core::sc_default_global_context = context_.get();
+}
+
+Timeline::~Timeline() {
+  context_.reset();
+  sc_core::sc_curr_simcontext = nullptr;
+  sc_core::sc_default_global_context = nullptr;
+}
+
+void Timeline::run() {
+  sc_core::sc_start();
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+}
+
+Actor::Actor(const sc_core::sc_module_name& name, Timeline& timeline, int rank)
+    : sc_core::sc_module(name), timeline_(timeline), rank_(rank) {
+  SC_METHOD(activate);
+  sensitive << alarm_;
+  dont_initialize();
+}
+
+void Actor::schedule(Time time) {
+  if (time > timeline_.latest_) {
+    throw Refusal("", fmt::format("simulated time passes the limit of {:.0f} s. Use a smaller "
+                                  "problem or a faster machine.",
+                                  seconds(timeline_.latest_)));
+  }
+  due_ = std::max(time, timeline_.now_);
+  Count stamp = due_.count() * timeline_.ranks_ + rank_;
+  if (stamp <= timeline_.stamp_) {
+    // This rank's turn in the current picosecond is over.
+    due_ += Time(1);
+    stamp += timeline_.ranks_;
+  }
+  alarm_.notify(sc_core::sc_time::from_value(static_cast<std::uint64_t>(stamp - timeline_.stamp_)));
+}
+
+void Actor::activate() {
+  if (timeline_.halted_) {
+    return;
+  }
+  timeline_.now_ = std::exchange(due_, kNever);
+  timeline_.stamp_ = timeline_.now_.count() * timeline_.ranks_ + rank_;
+  ++timeline_.activations_;
+  // An exception must not unwind through the SystemC kernel.
+  try {
+    act();
+  } catch (...) {
+    timeline_.failure_ = std::current_exception();
+    timeline_.halt();
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,164 @@
+#include "sim/explore/cases.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "sim/explore/simulate.hpp"
+#include "sim/ops/workload_parameters.hpp"
+
+namespace tilesim {
+namespace {
+
+using nlohmann::json;
+
+const std::vector<std::string>& case_keys() {
+  static const std::vector<std::string> keys = [] {
+    Workload workload;
+    return parameters_of(workload).paths();
+  }();
+  return keys;
+}
+
+bool is_case_key(const std::string& key) {
+  return std::ranges::find(case_keys(), key) != case_keys().end();
+}
+
+Settings settings_of(const Case& one) {
+  Settings settings{.values = {}, .origin = one.origin()};
+  if (!one.row->defect.empty()) {
+    throw InputError(fmt::format("{}: {}", settings.origin, one.row->defect));
+  }
+  for (std::size_t column = 0; column < one.table->columns.size(); ++column) {
+    const std::string key = column_key(one.table->columns[column]);
+    if (const std::string_view cell = trimmed(one.row->cells[column]);
+        !cell.empty() && is_case_key(key)) {
+      settings.values.emplace(key, Setting{std::string(cell), settings.origin});
+    }
+  }
+  return settings;
+}
+
+Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
+                       StyleLibrary& styles) {
+  Prediction prediction;
+  try {
+    const Workload workload = make_workload(settings_of(one), overrides);
+    Result result = simulate(*one.topology, workload, styles);
+    const Style& style = *result.kernel.style;
+    prediction.status = Status::Ok;
+    prediction.choices.emplace_back("kernel", style.name);
+    const Parameters tiling = parameters_of(result.kernel.tiling);
+    for (const Parameter& key : tiling.all()) {
+      prediction.choices.emplace_back(key.path, key.write());
+    }
+    for (const Override& change : overrides) {
+      const auto given = workload.settings.values.find(change.path);
+      if (given != workload.settings.values.end()) {
+        prediction.choices.emplace_back(change.path, given->second.text);
+      }
+    }
+    prediction.time = result.statistics.time;
+    prediction.cycles = result.statistics.cycles;
+    prediction.memory_read = result.statistics.traffic.memory_read;
+    prediction.scratchpad = result.kernel.program.launches.front().footprint.scratchpad;
+    prediction.caveats = caveats(one.topology->machine, workload, style);
+  } catch (const InputError& error) {
+    prediction.status = Status::Refused;
+    prediction.reason = error.what();
+  } catch (const std::exception& error) {
+    prediction.reason =
+        fmt::format("{}: {}", one.origin(), joined(split(error.what(), "\n"), "; "));
+  }
+  return prediction;
+}
+
+// CBOR keeps every bit of a number, and any bytes of a text.
+std::string packed(const Prediction& p) {
+  std::string bytes;
+  json::to_cbor(json{p.status, p.reason, p.choices, p.time.count(), p.cycles.count(),
+                     p.memory_read.count(), p.scratchpad.count(), p.caveats},
+                bytes);
+  return bytes;
+}
+
+Prediction unpacked(const std::string& bytes) {
+  const json fields = json::from_cbor(bytes);
+  return {fields[0],
+          fields[1],
+          fields[2],
+          Time(fields[3].get<Count>()),
+          Cycles(fields[4].get<double>()),
+          Bytes(fields[5].get<Count>()),
+          Bytes(fields[6].get<Count>()),
+          fields[7]};
+}
+
+}  // namespace
+
+std::string Case::origin() const {
+  return fmt::format("{}:{}", table->file, row->line);
+}
+
+std::vector<Prediction> predict(const std::vector<Case>& cases,
+                                const std::vector<Override>& overrides, const Workers& workers) {
+  StyleLibrary styles;
+  std::vector<Prediction> predictions(cases.size());
+  run_jobs(
+      workers, cases.size(),
+      [&](std::size_t index) { return packed(predict_one(cases[index], overrides, styles)); },
+      [&](std::size_t index, const std::optional<std::string>& bytes) {
+        if (bytes) {
+          predictions[index] = unpacked(*bytes);
+        } else {
+          predictions[index].reason = cases[index].origin() + ": the worker process died.";
+        }
+      });
+  return predictions;
+}
+
+std::vector<std::string> misspelt_columns(const Table& table) {
+  std::vector<std::string> warnings;
+  for (const std::string& column : table.columns) {
+    const auto guess =
+        is_case_key(column_key(column)) ? std::nullopt : closest(column, case_keys());
+    if (guess) {
+      warnings.push_back(
+          fmt::format("{}: the column '{}' is no key, and is passed through. Did you mean '{}'?",
+                      table.file, printable(column), *guess));
+    }
+  }
+  return warnings;
+}
+
+Table with_predictions(Table table, const std::vector<Prediction>& predictions,
+                       const std::vector<Override>& overrides) {
+  for (std::size_t row = 0; row < predictions.size(); ++row) {
+    for (const auto& [key, value] : predictions[row].choices) {
+      const bool overridden = std::ranges::count(overrides, key, &Override::path) > 0;
+      if (!value.empty() && (overridden || table.cell(table.rows[row], key).empty())) {
+        const std::size_t column = table.ensure_column(key);
+        table.rows[row].cells[column] = value;
+      }
+    }
+  }
+  for (std::size_t row = 0; row < predictions.size(); ++row) {
+    const Prediction& prediction = predictions[row];
+    const auto put = [&](std::string_view name, std::string value, bool even_if_failed = false) {
+      const std::size_t column = table.ensure_column(name);
+      table.rows[row].cells[column] =
+          even_if_failed || prediction.status == Status::Ok ? std::move(value) : "";
+    };
+    put("status", std::string(name_of(prediction.status)), true);
+    put("reason", prediction.reason, true);
+    put("predicted_us", fmt::format("{:.4f}", microseconds(prediction.time)));
+    put("predicted_cycles", fmt::format("{:.0f}", prediction.cycles.real()));
+    put("predicted_dram_read_bytes", print(prediction.memory_read.count()));
+    put("predicted_smem_bytes", print(prediction.scratchpad.count()));
+    put("predicted_notes", joined(prediction.caveats, " "));
+  }
+  return table;
+}
+
+}  // namespace tilesim

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sim/explore/workers.hpp"
+#include "sim/table/table.hpp"
+#include "sim/topology/topology.hpp"
+
+namespace tilesim {
+
+// One row of a case table, and the machine to run it on.
+struct Case {
+  const Table* table = nullptr;
+  const TableRow* row = nullptr;
+  const Topology* topology = nullptr;
+
+  // Such as "cases.csv:7".
+  std::string origin() const;
+};
+
+enum class Status { Ok, Refused, Error };
+constexpr auto names_of(Status) {
+  return std::array{"ok", "refused", "error"};
+}
+
+struct Prediction {
+  Status status = Status::Error;
+  std::string reason;
+  // The style and the tiling that were simulated, as case keys and their values.
+  std::vector<std::pair<std::string, std::string>> choices;
+  Time time{};
+  Cycles cycles;
+  Bytes memory_read;
+  Bytes scratchpad;
+  std::vector<std::string> caveats;
+};
+
+// One prediction for each case, in order. A case that fails does not stop the others.
+std::vector<Prediction> predict(const std::vector<Case>& cases,
+                                const std::vector<Override>& overrides, const Workers& workers);
+
+// A warning for each column that is no key but looks like one.
+std::vector<std::string> misspelt_columns(const Table& table);
+
+// The table with the overrides and choices filled in, and the result columns added.
+Table with_predictions(Table table, const std::vector<Prediction>& predictions,
+                       const std::vector<Override>& overrides);
+
+}  // namespace tilesim

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "sim/base/errors.hpp"
+#include "sim/ops/lowering.hpp"
+
+namespace tilesim {
+
+// Loads each style once.
+class StyleLibrary {
+ public:
+  const Style& get(const std::string& name_or_path, const std::string& named_in);
+
+ private:
+  std::map<std::string, Style> styles_;
+};
+
+// A workload made concrete: a style, a tiling, and the program that they lower to.
+struct Kernel {
+  const Style* style = nullptr;
+  Tiling tiling;
+  Program program;
+};
+
+// The legal candidates of the workload's style, or of the machine's default; at least one. Throws
+// InputError, with the workload's file and line, if there is none.
+std::vector<Kernel> legal_kernels(const Topology& topology, const Workload& workload,
+                                  StyleLibrary& styles);
+
+// A refusal as the user sees it, with the file and line of its key.
+InputError located(const Refusal& refusal, const Workload& workload);
+
+}  // namespace tilesim

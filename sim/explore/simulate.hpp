@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/engine/statistics.hpp"
+#include "sim/explore/kernels.hpp"
+#include "sim/explore/workers.hpp"
+
+namespace tilesim {
+
+struct Result {
+  Kernel kernel;
+  Statistics statistics;
+  // The legal tilings that it is the fastest of.
+  Count candidates = 1;
+};
+
+// Simulates the fastest of the kernels; of equally fast ones, the first. The answer does not depend
+// on the workers. Throws InputError or Deadlock.
+Result simulate_best(const Topology& topology, const Workload& workload,
+                     std::vector<Kernel> kernels, const Workers& workers = {});
+
+Result simulate(const Topology& topology, const Workload& workload, StyleLibrary& styles,
+                const Workers& workers = {});
+
+// What a reader should know before trusting a result, a sentence each.
+std::vector<std::string> caveats(const Machine& machine, const Workload& workload,
+                                 const Style& style);
+
+}  // namespace tilesim

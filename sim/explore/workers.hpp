@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+
+namespace tilesim {
+
+// Told how many of how many jobs are done.
+using Progress = std::function<void(std::size_t done, std::size_t total)>;
+
+struct Workers {
+  // With one, jobs run in this process.
+  int processes = 1;
+  Progress progress{};
+};
+
+// Runs `job` for each index below `count` on forked processes, since SystemC cannot run on two
+// threads. `receive` gets each result in this process, in any order; nothing if the worker died.
+void run_jobs(const Workers& workers, std::size_t count,
+              const std::function<std::string(std::size_t)>& job,
+              const std::function<void(std::size_t, std::optional<std::string>)>& receive);
+
+// The processors that this process may use.
+int available_processors();
+
+}  // namespace tilesim

@@ -1,0 +1,230 @@
+#include "sim/numerics/block_values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "sim/base/errors.hpp"
+#include "sim/numerics/rounding.hpp"
+
+namespace tilesim {
+namespace {
+
+float folded(AtomicKind kind, float old, float operand) {
+  if (kind == AtomicKind::Add) {
+    return old + operand;
+  }
+  // A NaN operand, which marks data that was never loaded, must survive.
+  return kind == AtomicKind::Max ? std::max(operand, old) : std::min(operand, old);
+}
+
+float elementwise(const VectorSpec& spec, float x, float operand) {
+  switch (spec.function) {
+    case VectorFunction::Zero:
+      return 0;
+    case VectorFunction::Add:
+    case VectorFunction::AddRow:
+      return x + operand;
+    case VectorFunction::Scale:
+      return x * static_cast<float>(spec.scale);
+    case VectorFunction::Relu:
+      return x < 0 ? 0 : x;
+    case VectorFunction::Gelu:
+      return 0.5F * x *
+             (1 +
+              std::tanh(std::sqrt(2 / std::numbers::pi_v<float>) * (x + 0.044715F * x * x * x)));
+    case VectorFunction::Silu:
+      return x / (1 + std::exp(-x));
+    default:
+      return operand;
+  }
+}
+
+// Folds a new maximum into a row's running maximum and sum. Returns what its sums shrink by.
+float raise_maximum(float* statistics, float candidate) {
+  const bool fresh = statistics[1] == 0;
+  const float maximum = fresh ? candidate : std::max(statistics[0], candidate);
+  const float shrink = fresh ? 1 : std::exp2(statistics[0] - maximum);
+  statistics[0] = maximum;
+  statistics[1] *= shrink;
+  return shrink;
+}
+
+void scale_row(float* row, Count size, float factor) {
+  std::transform(row, row + size, row, [&](float value) { return value * factor; });
+}
+
+void add_scaled_row(float* __restrict sum, const float* __restrict row, Count size, float factor) {
+  for (Count column = 0; column < size; ++column) {
+    sum[column] += factor * row[column];
+  }
+}
+
+}  // namespace
+
+BlockValues::BlockValues(const Program& program, const Launch& launch)
+    : program_(program), launch_(launch) {
+  for (const Buffer& buffer : launch.buffers) {
+    buffers_.emplace_back(static_cast<std::size_t>(buffer.extent.area() * buffer.slots),
+                          std::numeric_limits<float>::quiet_NaN());
+  }
+}
+
+BlockValues::View BlockValues::view(BufferId buffer, int slot) {
+  if (!buffer) {
+    return {};
+  }
+  const Buffer& declared = launch_.buffers[buffer];
+  require(slot >= 0 && slot < declared.slots, "a slot is in its buffer");
+  return {buffers_[buffer.index].data() + slot * declared.extent.area(), declared.extent,
+          declared.dtype};
+}
+
+void BlockValues::check_inside(const View& view, Offset origin, Extent box) {
+  require(origin.row + box.rows <= view.extent.rows &&
+              origin.column + box.columns <= view.extent.columns,
+          "an operand is inside its buffer");
+}
+
+void BlockValues::copy(const Copy& copy, TensorValues& tensors) {
+  const CopySpec& spec = launch_.copies[copy.spec];
+  const Extent inside = clipped(copy, spec, program_.tensors[spec.tensor]);
+  const View buffer = view(spec.buffer, copy.slot);
+  const View previous = view(spec.previous);
+  check_inside(buffer, copy.in_buffer, spec.box);
+  for (Count row = 0; row < spec.box.rows; ++row) {
+    float* values = buffer.row(copy.in_buffer.row + row) + copy.in_buffer.column;
+    const Offset at{copy.in_tensor.row + row, copy.in_tensor.column};
+    const Count size = row < inside.rows ? inside.columns : 0;
+    if (spec.kind == CopyKind::Load) {
+      std::fill(values + size, values + spec.box.columns, 0.0F);
+      if (size > 0) {
+        tensors.read_row(spec.tensor, copy.matrix, at, size, values);
+      }
+      continue;
+    }
+    for (Count column = 0; column < size; ++column) {
+      if (spec.kind == CopyKind::Store) {
+        tensors.set(spec.tensor, copy.matrix, at.row, at.column + column, values[column]);
+        continue;
+      }
+      const float old = tensors.get(spec.tensor, copy.matrix, at.row, at.column + column);
+      tensors.update(spec.tensor, copy.matrix, at.row, at.column + column,
+                     folded(spec.atomic, old, values[column]));
+      if (spec.previous) {
+        previous.row(copy.in_buffer.row + row)[copy.in_buffer.column + column] = old;
+      }
+    }
+  }
+}
+
+void BlockValues::multiply(const Product& product) {
+  const ProductSpec& spec = launch_.products[product.spec];
+  const View a = view(spec.a, product.a_slot);
+  const View target = view(spec.target, product.target_slot);
+  View b = view(spec.b, product.b_slot);
+  check_inside(a, product.in_a, spec.transpose_a ? Extent{spec.k, spec.m} : Extent{spec.m, spec.k});
+  std::vector<float> turned;
+  if (spec.transpose_b) {
+    turned.resize(static_cast<std::size_t>(spec.k * spec.n));
+    for (Count index = 0; index < spec.k * spec.n; ++index) {
+      turned[static_cast<std::size_t>(index)] = b.row(index % spec.n)[index / spec.n];
+    }
+    b = {turned.data(), {spec.k, spec.n}};
+  }
+  if (!product.accumulate) {
+    std::fill_n(target.data, target.extent.area(), 0.0F);
+  }
+  const float* origin = a.row(product.in_a.row) + product.in_a.column;
+  const Count row_stride = spec.transpose_a ? 1 : a.extent.columns;
+  const Count depth_stride = spec.transpose_a ? a.extent.columns : 1;
+  for (Count row = 0; row < spec.m; ++row) {
+    for (Count depth = 0; depth < spec.k; ++depth) {
+      add_scaled_row(target.row(row), b.row(depth), spec.n,
+                     origin[row * row_stride + depth * depth_stride]);
+    }
+  }
+}
+
+void BlockValues::apply(const Vector& vector) {
+  const VectorSpec& spec = launch_.vectors[vector.spec];
+  switch (spec.function) {
+    case VectorFunction::Overhead:
+      return;
+    case VectorFunction::Softmax:
+      softmax(spec, vector.mask);
+      return;
+    case VectorFunction::Normalize:
+      normalize(spec);
+      return;
+    case VectorFunction::Merge:
+      merge(spec, vector.row);
+      return;
+    default:
+      break;
+  }
+  const View target = view(spec.target, vector.target_slot);
+  const View source = view(spec.source, vector.source_slot);
+  const bool converts = spec.function == VectorFunction::Convert;
+  for (Count row = 0; row < target.extent.rows; ++row) {
+    const Count source_row = spec.function == VectorFunction::AddRow ? 0 : vector.row + row;
+    for (Count column = 0; column < target.extent.columns; ++column) {
+      float& value = target.row(row)[column];
+      value = elementwise(spec, value, spec.source ? source.row(source_row)[column] : 0);
+      value = converts ? rounded(value, target.dtype) : value;
+    }
+  }
+}
+
+void BlockValues::softmax(const VectorSpec& spec, const Mask& mask) {
+  const View scores = view(spec.source);
+  const View probabilities = view(spec.target);
+  const View sums = view(spec.running);
+  const Count width = scores.extent.columns;
+  const auto scale = static_cast<float>(spec.scale);
+  std::fill_n(probabilities.data, probabilities.extent.area(), 0.0F);
+  for (Count row = 0; row < scores.extent.rows; ++row) {
+    const Count begin = std::max<Count>(mask.begin + mask.slope * row, 0);
+    const Count end = std::min({mask.end + mask.slope * row, mask.limit, width});
+    if (begin >= end) {
+      continue;
+    }
+    const float* score = scores.row(row);
+    float* statistics = view(spec.statistics).row(row);
+    const float shrink =
+        raise_maximum(statistics, scale * *std::max_element(score + begin, score + end));
+    scale_row(sums.row(row), sums.extent.columns, shrink);
+    for (Count column = begin; column < end; ++column) {
+      const float probability = std::exp2(scale * score[column] - statistics[0]);
+      statistics[1] += probability;
+      probabilities.row(row)[column] = rounded(probability, probabilities.dtype);
+    }
+  }
+}
+
+void BlockValues::normalize(const VectorSpec& spec) {
+  const View target = view(spec.target);
+  for (Count row = 0; row < target.extent.rows; ++row) {
+    const float* statistics = view(spec.statistics).row(row);
+    scale_row(target.row(row), target.extent.columns, 1 / statistics[1]);
+    if (spec.running) {
+      *view(spec.running).row(row) = statistics[0] + std::log2(statistics[1]);
+    }
+  }
+}
+
+void BlockValues::merge(const VectorSpec& spec, Count rows) {
+  const View sum = view(spec.target);
+  const float* weights = view(spec.running).data;
+  float* statistics = view(spec.statistics).data;
+  scale_row(sum.data, sum.extent.columns,
+            raise_maximum(statistics, *std::max_element(weights, weights + rows)));
+  for (Count row = 0; row < rows; ++row) {
+    const float weight = std::exp2(weights[row] - statistics[0]);
+    statistics[1] += weight;
+    add_scaled_row(sum.data, view(spec.source).row(row), sum.extent.columns, weight);
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "sim/ops/lowering.hpp"
+
+namespace tilesim {
+
+// The tensors of attention, whatever kernel computes it. K and V have a matrix for each KV head of
+// each sequence. Q and O have one for each query head; in decoding, one for each KV head, whose
+// rows are the query heads that share it.
+struct AttentionProblem {
+  // A kernel copies `query_rows` of Q, and `key_rows` of K and V, at a time.
+  AttentionProblem(const Workload& workload, Program& program, bool heads_as_rows, Count query_rows,
+                   Count key_rows);
+
+  Count queries_of(Count sequence) const {
+    return seq_q[static_cast<std::size_t>(sequence) % seq_q.size()];
+  }
+  Count keys_of(Count sequence) const {
+    return seq_kv[static_cast<std::size_t>(sequence) % seq_kv.size()];
+  }
+  // The keys that a query sees. A window may make the span start below 0.
+  Span<Count> visible(Count sequence, Count query) const;
+
+  Count batch;
+  Count q_heads;
+  Count kv_heads;
+  Count head_dim;
+  std::vector<Count> seq_q;
+  std::vector<Count> seq_kv;
+  bool causal;
+  std::optional<Count> window;
+
+  TensorId q;
+  TensorId k;
+  TensorId v;
+  TensorId o;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/ops/style.hpp"
+#include "sim/ops/workload.hpp"
+
+namespace tilesim {
+
+// The complete tilings to choose among, in the style's order: just one if the workload leaves
+// nothing open. They may still be illegal. Throws Refusal if a size is open and the style has none.
+std::vector<Tiling> candidate_tilings(const Workload& workload, const Style& style);
+
+}  // namespace tilesim

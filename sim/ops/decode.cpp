@@ -1,0 +1,181 @@
+#include <algorithm>
+#include <memory>
+
+#include "sim/ops/flash_kernel.hpp"
+
+namespace tilesim {
+namespace {
+
+// The merge takes this many partitions a step.
+constexpr Count kMergeRows = 16;
+constexpr Count kMergeWarps = 4;
+constexpr Count kMergeRegisters = 64;
+
+// Decoding's grid: a block for each partition of each tile of heads of each KV head, partitions
+// fastest. Blocks past the end of a short sequence have nothing to do.
+class DecodeGrid {
+ public:
+  DecodeGrid(const KernelRequest& request, AttentionProblem problem)
+      : problem_(std::move(problem)),
+        tile_m_(*request.tiling.tile_m),
+        tile_n_(*request.tiling.tile_n),
+        partition_(*request.tiling.partition),
+        group_(problem_.q_heads / problem_.kv_heads),
+        head_tiles_(ceil_div(group_, tile_m_)) {
+    for (Count sequence = 0; sequence < std::ssize(problem_.seq_kv); ++sequence) {
+      parts_ = std::max(parts_, parts_of(sequence));
+    }
+  }
+
+  Count parts() const { return parts_; }
+  Count parts_of(Count sequence) const { return ceil_div(keys_of(sequence).size(), partition_); }
+  Count blocks() const { return parts_ * head_tiles_ * problem_.kv_heads * problem_.batch; }
+
+  FlashTask operator()(Count block) const {
+    const Count part = block % parts_;
+    const Count row = block / parts_ % head_tiles_ * tile_m_;
+    const Count matrix = block / parts_ / head_tiles_;
+    const Count sequence = matrix / problem_.kv_heads;
+    const Span<Count> all = keys_of(sequence);
+    const Count begin = all.begin + part * partition_;
+    const Count end = std::min(begin + partition_, all.end);
+    return {.q_matrix = matrix,
+            .q_row = row,
+            .kv_matrix = matrix,
+            .keys = {begin, end},
+            .mask = {problem_.visible(sequence, 0).begin, end, 0, end},
+            .part = part,
+            .heads = {matrix * group_ + row, matrix * group_ + std::min(row + tile_m_, group_)}};
+  }
+
+ private:
+  // A window starts at a whole tile, unless the first partition would then see none of it.
+  Span<Count> keys_of(Count sequence) const {
+    const Count first = std::max<Count>(problem_.visible(sequence, 0).begin, 0);
+    return {partition_ >= tile_n_ ? first / tile_n_ * tile_n_ : first, problem_.keys_of(sequence)};
+  }
+
+  AttentionProblem problem_;
+  Count tile_m_;
+  Count tile_n_;
+  Count partition_;
+  Count group_;
+  Count head_tiles_;
+  Count parts_ = 1;
+};
+
+// A block for each query head, which folds that head's partitions into O.
+class MergeKernel {
+ public:
+  MergeKernel(const KernelRequest& request, const AttentionProblem& problem, const Program& program,
+              Launch& launch, PartialTensors partials)
+      : values_(program.tensors[partials.values]), group_(problem.q_heads / problem.kv_heads) {
+    const Extent row{1, problem.head_dim};
+    const Extent rows{kMergeRows, problem.head_dim};
+    const auto add = [&](const char* name, Dtype dtype, Extent extent) {
+      return launch.buffers.add({name, Space::Registers, dtype, extent});
+    };
+    const auto add_copy = [&](CopyKind kind, TensorId tensor, BufferId buffer) {
+      return launch.copies.add(make_copy(program, kind, CopyMethod::Plain, tensor, buffer,
+                                         launch.buffers[buffer].extent));
+    };
+    const BufferId values = add("values", Dtype::F32, rows);
+    const BufferId weights = add("weights", Dtype::F32, {kMergeRows, 1});
+    const BufferId sum = add("sum", Dtype::F32, row);
+    const BufferId statistics = add("statistics", Dtype::F32, {1, 2});
+    const BufferId result = add("result", program.tensors[problem.o].dtype, row);
+    load_values_ = add_copy(CopyKind::Load, partials.values, values);
+    load_weights_ = add_copy(CopyKind::Load, partials.weights, weights);
+    store_ = add_copy(CopyKind::Store, problem.o, result);
+    loaded_ = launch.barriers.add({"partitions loaded", 2});
+    clear_sum_ = launch.vectors.add({.function = VectorFunction::Zero, .target = sum});
+    clear_statistics_ =
+        launch.vectors.add({.function = VectorFunction::Zero, .target = statistics});
+    merge_ = launch.vectors.add({.function = VectorFunction::Merge,
+                                 .cost = {.operations = static_cast<double>(rows.area()),
+                                          .special_operations = kMergeRows,
+                                          .stall = request.cycles(request.style.costs.merge_step)},
+                                 .target = sum,
+                                 .source = values,
+                                 .statistics = statistics,
+                                 .running = weights});
+    normalize_ = add_elementwise(
+        launch, {.function = VectorFunction::Normalize, .target = sum, .statistics = statistics},
+        1);
+    convert_ = add_elementwise(
+        launch, {.function = VectorFunction::Convert, .target = result, .source = sum}, 1);
+  }
+
+  Script run(BlockIndex block) const {
+    const Count head = block.cluster;
+    const Count parts = values_.extent_of(head).rows;
+    co_yield Vector{clear_sum_};
+    co_yield Vector{clear_statistics_};
+    for (Count first = 0; first < parts; first += kMergeRows) {
+      co_yield Copy{load_weights_, head, {first, 0}, 0, loaded_};
+      co_yield Copy{load_values_, head, {first, 0}, 0, loaded_};
+      co_yield Wait{loaded_, first / kMergeRows + 1};
+      co_yield Vector{.spec = merge_, .row = std::min(kMergeRows, parts - first)};
+    }
+    co_yield Vector{normalize_};
+    co_yield Vector{convert_};
+    co_yield Copy{store_, head / group_, {head % group_, 0}};
+  }
+
+ private:
+  Tensor values_;
+  Count group_;
+  CopyId load_values_;
+  CopyId load_weights_;
+  CopyId store_;
+  BarrierId loaded_;
+  VectorId clear_sum_;
+  VectorId clear_statistics_;
+  VectorId merge_;
+  VectorId normalize_;
+  VectorId convert_;
+};
+
+TensorId add_partials(Program& program, const AttentionProblem& problem, const DecodeGrid& grid,
+                      const char* name, Count columns) {
+  Tensor tensor{name,
+                Dtype::F32,
+                problem.batch * problem.q_heads,
+                {grid.parts(), columns},
+                Contents::Undefined,
+                {1, columns}};
+  for (Count sequence = 0; sequence < std::ssize(problem.seq_kv); ++sequence) {
+    tensor.ragged.push_back({grid.parts_of(sequence), columns});
+  }
+  return program.tensors.add(std::move(tensor));
+}
+
+}  // namespace
+
+void lower_decode(const KernelRequest& request, Program& program) {
+  const Tiling& tiling = request.tiling;
+  const AttentionProblem problem(request.workload, program, true, FlashKernel::query_rows(request),
+                                 FlashKernel::key_rows(request));
+  const DecodeGrid grid(request, problem);
+  const Count longest_part = std::min(*tiling.partition, std::ranges::max(problem.seq_kv));
+  program.steps = static_cast<double>(grid.blocks()) *
+                  static_cast<double>(ceil_div(longest_part, *tiling.tile_n));
+  if (grid.parts() == 1 && !request.style.attention.always_merge) {
+    FlashKernel::add_launch(request, problem, program, grid.blocks(), grid);
+    return;
+  }
+  const PartialTensors partials{add_partials(program, problem, grid, "partials", problem.head_dim),
+                                add_partials(program, problem, grid, "weights", 1)};
+  program.tensors[problem.o].granule.rows = 1;
+  FlashKernel::add_launch(request, problem, program, grid.blocks(), grid, partials);
+
+  Launch launch{.name = "merge", .clusters = problem.batch * problem.q_heads};
+  const auto kernel =
+      std::make_shared<const MergeKernel>(request, problem, program, launch, partials);
+  launch.footprint = small_footprint(request.machine(), kMergeWarps, kMergeRegisters);
+  launch.roles.push_back(
+      {"merger", launch.footprint.warps, std::bind_front(&MergeKernel::run, kernel)});
+  program.launches.push_back(std::move(launch));
+}
+
+}  // namespace tilesim

@@ -1,0 +1,300 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "sim/ops/gemm_pipeline.hpp"
+#include "sim/ops/gemm_tiles.hpp"
+#include "sim/ops/split_k_sum.hpp"
+#include "sim/program/occupancy.hpp"
+
+namespace tilesim {
+namespace {
+
+// How the parts of a split tile come together.
+enum class Join { None, InMemory, ByFirstPart, BySecondLaunch };
+
+Join join_of(const KernelRequest& request) {
+  const Tiling& tiling = request.tiling;
+  const bool split = tiling.schedule == Schedule::SplitK;
+  if (!split && tiling.split_k.value_or(1) > 1) {
+    throw Refusal("split_k", "split_k above 1 needs schedule: split_k.");
+  }
+  if (split ? std::min(*tiling.split_k, ceil_div(*request.workload.k, *tiling.tile_k)) == 1
+            : tiling.schedule != Schedule::StreamK) {
+    return Join::None;
+  }
+  if (tiling.fixup == Fixup::Workspace) {
+    return split ? Join::BySecondLaunch : Join::ByFirstPart;
+  }
+  const auto is_activation = [](EpilogueStep step) { return step >= EpilogueStep::Relu; };
+  if (std::ranges::any_of(request.workload.epilogue, is_activation)) {
+    throw Refusal("fixup",
+                  "an activation needs the whole sum, which no block has with fixup: "
+                  "atomic. Use fixup: workspace.");
+  }
+  if (size_of(request.workload.dtype_of_output()) == Bytes(1)) {
+    throw Refusal("fixup", "there is no 8-bit atomic add. Use fixup: workspace.");
+  }
+  return Join::InMemory;
+}
+
+// A producer that runs on into the next tile would overwrite results staged in the pipeline.
+StoreStyle stores_of(const KernelRequest& request) {
+  StoreStyle stores = request.style.stores;
+  const Schedule schedule = *request.tiling.schedule;
+  const bool several_tiles = schedule == Schedule::Persistent || schedule == Schedule::StreamK;
+  if (stores.staging == Staging::Pipeline && request.style.loads.producer_warps > 0 &&
+      several_tiles) {
+    stores.staging = Staging::Own;
+  }
+  return stores;
+}
+
+// One launch of a tiled GEMM: which items each block takes, and how it hands on each result.
+class GemmKernel {
+ public:
+  GemmKernel(const KernelRequest& request, const GemmProblem& problem, GemmTiles tiles,
+             Program& program, Launch& launch, Join join, TensorId split_sums)
+      : tiles_(std::move(tiles)),
+        pipeline_(request, problem, program, launch),
+        join_(join),
+        has_producer_(request.style.loads.producer_warps > 0),
+        cluster_size_(static_cast<int>(*request.tiling.cluster_m * *request.tiling.cluster_n)),
+        setup_(add_stall(launch, request.cycles(request.style.costs.setup))),
+        rearrange_(
+            add_stall(launch, request.cycles(request.style.costs.fixup), Activity::Epilogue)) {
+    if (join == Join::BySecondLaunch) {
+      store_part_ =
+          add_part_copy(program, launch, CopyKind::Store, split_sums, pipeline_.accumulator());
+    } else {
+      writer_ = TileWriter(request, problem, program, launch, pipeline_.accumulator(),
+                           stores_of(request));
+    }
+    launch.cluster_size = cluster_size_;
+    settle_footprint(request, launch, pipeline_.tile_words());
+    resident_ = occupancy_of(request.machine(), program.pes, launch.footprint, cluster_size_)
+                    .resident_clusters;
+    if (request.workload.blocks) {
+      resident_ = ceil_div<Count>(*request.workload.blocks, cluster_size_);
+    }
+    pipeline_.set_spills(SpillTraffic(request, program, launch, *request.tiling.warps));
+    if (join == Join::ByFirstPart) {
+      declare_workspace(program, launch);
+    }
+  }
+
+  Count resident() const { return resident_; }
+
+  // The partition's tiles are numbered from `first_tile`.
+  void assign(const WorkPartition<Count>& partition, Count first_tile, bool peel_last_step) {
+    partition_ = partition;
+    first_tile_ = first_tile;
+    peeled_ = peel_last_step && !has_producer_ && partition.steps_per_tile > 1;
+  }
+
+  Script producer(BlockIndex block) const {
+    if (setup_) {
+      co_yield Vector{setup_};
+    }
+    GemmPipeline::Progress progress = pipeline_.start(block);
+    for (Count index = 0; index < partition_.item_count(block.cluster); ++index) {
+      const WorkItem<Count> item = partition_.item(block.cluster, index);
+      co_yield pipeline_.produce(place_of(item, block), item.steps, progress);
+    }
+  }
+
+  Script consumer(BlockIndex block) const {
+    if (setup_) {
+      co_yield Vector{setup_};
+    }
+    GemmPipeline::Progress progress = pipeline_.start(block);
+    Output output{block};
+    for (Count index = 0; index < partition_.item_count(block.cluster); ++index) {
+      const WorkItem<Count> item = partition_.item(block.cluster, index);
+      const TilePlace place = place_of(item, block);
+      const Span<Count> steps = item.steps;
+      if (has_producer_) {
+        co_yield pipeline_.consume(steps, progress);
+      } else if (peeled_) {
+        co_yield pipeline_.load_and_compute(place, {steps.begin, steps.end - 1}, false, progress);
+        co_yield pipeline_.load_and_compute(place, {steps.end - 1, steps.end}, true, progress);
+      } else {
+        co_yield pipeline_.load_and_compute(place, steps, false, progress);
+      }
+      co_yield hand_on(item, place, output);
+    }
+  }
+
+ private:
+  struct Output {
+    BlockIndex block;
+    TileWriter::Progress written{};
+    Count parts_loaded = 0;
+  };
+
+  static CopyId add_part_copy(const Program& program, Launch& launch, CopyKind kind,
+                              TensorId tensor, BufferId buffer) {
+    return launch.copies.add(
+        make_copy(program, kind, CopyMethod::Plain, tensor, buffer, launch.buffers[buffer].extent));
+  }
+
+  void declare_workspace(Program& program, Launch& launch) {
+    const BufferId sum = pipeline_.accumulator();
+    const Dtype dtype = launch.buffers[sum].dtype;
+    const Extent tile = launch.buffers[sum].extent;
+    const TensorId workspace = program.tensors.add(
+        {"workspace", dtype, resident_ * cluster_size_, tile, Contents::Undefined, tile});
+    const BufferId part = launch.buffers.add({"part", Space::Registers, dtype, tile});
+    store_part_ = add_part_copy(program, launch, CopyKind::Store, workspace, sum);
+    load_part_ = add_part_copy(program, launch, CopyKind::Load, workspace, part);
+    part_loaded_ = launch.barriers.add({"part loaded"});
+    add_part_ = add_elementwise(launch,
+                                {.function = VectorFunction::Add,
+                                 .activity = Activity::Epilogue,
+                                 .target = sum,
+                                 .source = part},
+                                1);
+  }
+
+  TilePlace place_of(const WorkItem<Count>& item, BlockIndex block) const {
+    return tiles_.place(first_tile_ + item.tile, block.rank);
+  }
+
+  Script hand_on(const WorkItem<Count>& item, TilePlace place, Output& output) const {
+    if (item.steps.size() == partition_.steps_per_tile) {
+      return writer_.store(place, output.written);
+    }
+    if (join_ == Join::InMemory) {
+      return join_in_memory(item, place, output);
+    }
+    return join_ == Join::ByFirstPart ? join_by_first_part(item, place, output)
+                                      : leave_for_second_launch(place, output);
+  }
+
+  // The part that is ready first stores, and the others then add theirs. In Stream-K that is a
+  // tile's last part, which its block starts with; in split-K it is the one dispatched first.
+  Script join_in_memory(WorkItem<Count> item, TilePlace place, Output& output) const {
+    const Count lock = item.tile * cluster_size_ + output.block.rank;
+    if (partition_.splits > 1 ? item.steps.begin == 0
+                              : item.steps.end == partition_.steps_per_tile) {
+      co_yield writer_.store(place, output.written);
+      co_yield Fence{};
+      co_yield SetLock{lock};
+    } else {
+      co_yield WaitLock{lock};
+      co_yield writer_.add(place, output.written);
+    }
+  }
+
+  Script join_by_first_part(WorkItem<Count> item, TilePlace place, Output& output) const {
+    const auto slot_of = [&](Count worker) { return worker * cluster_size_ + output.block.rank; };
+    if (item.steps.begin > 0) {
+      if (rearrange_) {
+        co_yield Vector{rearrange_};
+      }
+      co_yield Copy{store_part_, slot_of(output.block.cluster)};
+      co_yield Fence{};
+      co_yield SetLock{slot_of(output.block.cluster)};
+      co_return;
+    }
+    for (Count peer = output.block.cluster + 1; peer < partition_.workers_of(item.tile).end;
+         ++peer) {
+      co_yield WaitLock{slot_of(peer)};
+      co_yield Copy{.spec = load_part_, .matrix = slot_of(peer), .barrier = part_loaded_};
+      co_yield Wait{part_loaded_, ++output.parts_loaded};
+      if (rearrange_) {
+        co_yield Vector{rearrange_};
+      }
+      co_yield Vector{add_part_};
+    }
+    co_yield writer_.store(place, output.written);
+  }
+
+  Script leave_for_second_launch(TilePlace place, const Output& output) const {
+    const Count split = output.block.cluster / partition_.tiles;
+    co_yield Copy{store_part_, place.matrix * partition_.splits + split, {place.row, place.column}};
+  }
+
+  GemmTiles tiles_;
+  GemmPipeline pipeline_;
+  TileWriter writer_;
+  Join join_;
+  bool has_producer_;
+  int cluster_size_;
+  Count resident_ = 0;
+  WorkPartition<Count> partition_;
+  Count first_tile_ = 0;
+  bool peeled_ = false;
+
+  VectorId setup_;
+  VectorId rearrange_;
+  CopyId store_part_;
+  CopyId load_part_;
+  BarrierId part_loaded_;
+  VectorId add_part_;
+};
+
+void add_launch(const KernelRequest& request, Program& program, Launch launch,
+                const std::shared_ptr<const GemmKernel>& kernel, Count clusters) {
+  launch.clusters = clusters;
+  if (const Count warps = request.style.loads.producer_warps; warps > 0) {
+    launch.roles.push_back({"producer", warps, std::bind_front(&GemmKernel::producer, kernel)});
+  }
+  launch.roles.push_back(
+      {"consumer", *request.tiling.warps, std::bind_front(&GemmKernel::consumer, kernel)});
+  program.launches.push_back(std::move(launch));
+}
+
+}  // namespace
+
+void lower_gemm(const KernelRequest& request, Program& program) {
+  const Tiling& tiling = request.tiling;
+  const Workload& workload = request.workload;
+  const Join join = join_of(request);
+  const Extent tile{*tiling.tile_m, *tiling.tile_n};
+  const Extent c_granule =
+      join == Join::BySecondLaunch
+          ? split_k_band(tile)
+          : Extent{TileWriter::slice_rows(tile, workload.dtype_of_output(), stores_of(request)),
+                   tile.columns};
+  const GemmProblem problem(workload, program, GemmPipeline::a_box(request),
+                            GemmPipeline::b_box(request), c_granule);
+  const GemmTiles tiles(request, problem);
+  const Count steps = ceil_div(problem.k, *tiling.tile_k);
+  const Count splits = std::min(tiling.split_k.value_or(1), steps);
+  const TensorId split_sums =
+      join == Join::BySecondLaunch ? add_split_sums(program, problem, splits) : TensorId{};
+  program.steps = static_cast<double>(tiles.size()) * static_cast<double>(steps) *
+                  static_cast<double>(*tiling.cluster_m * *tiling.cluster_n);
+
+  Launch launch{"gemm"};
+  const auto kernel =
+      std::make_shared<GemmKernel>(request, problem, tiles, program, launch, join, split_sums);
+  auto partition =
+      WorkPartition<Count>::make(*tiling.schedule, tiles.size(), steps, kernel->resident(), splits);
+  const bool peel = request.style.loads.peel_last_step;
+  if (tiling.schedule != Schedule::StreamK || !request.style.schedule.separate_launch) {
+    kernel->assign(partition, 0, peel && join == Join::None);
+    add_launch(request, program, std::move(launch), kernel, partition.workers);
+    if (join == Join::BySecondLaunch) {
+      add_split_k_sum(request, problem, program, split_sums, splits);
+    }
+    return;
+  }
+
+  partition.tiles = partition.cooperative_tiles;
+  if (partition.tiles > 0) {
+    kernel->assign(partition, 0, false);
+    add_launch(request, program, launch, kernel, partition.workers);
+    program.launches.back().name = "stream_k";
+  }
+  if (const Count rest = tiles.size() - partition.tiles; rest > 0) {
+    const auto whole_tiles = std::make_shared<GemmKernel>(*kernel);
+    whole_tiles->assign(WorkPartition<Count>::make(Schedule::DataParallel, rest, steps, rest, 1),
+                        partition.tiles, peel);
+    add_launch(request, program, std::move(launch), whole_tiles, rest);
+  }
+}
+
+}  // namespace tilesim

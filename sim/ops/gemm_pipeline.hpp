@@ -1,0 +1,76 @@
+#pragma once
+
+#include "sim/ops/epilogue.hpp"
+#include "sim/ops/kernel_parts.hpp"
+
+namespace tilesim {
+
+// A GEMM's main loop: a ring of A and B tiles in the scratchpad, and the products that drain it.
+class GemmPipeline {
+ public:
+  // What one role has done so far. The ring runs on from tile to tile.
+  struct Progress {
+    BlockIndex block;
+    RingCursor loading;
+    RingCursor computing;
+    Count spill_trips = 0;
+  };
+
+  // The extents that one block copies of a step's A and B: with multicast, its slice of each.
+  static Extent a_box(const KernelRequest& request);
+  static Extent b_box(const KernelRequest& request);
+
+  GemmPipeline(const KernelRequest& request, GemmProblem problem, const Program& program,
+               Launch& launch);
+
+  BufferId accumulator() const { return accumulator_; }
+  // Registers a thread, besides the style's base.
+  double tile_words() const { return tile_words_; }
+  void set_spills(const SpillTraffic& spills) { spills_ = spills; }
+
+  Progress start(BlockIndex block) const {
+    return {block, RingCursor(shape_.slots), RingCursor(shape_.slots)};
+  }
+
+  // The two halves of a kernel with a producer.
+  Script produce(TilePlace place, Span<Count> steps, Progress& progress) const;
+  Script consume(Span<Count> steps, Progress& progress) const;
+  // The loop of a kernel whose computing warps issue the loads.
+  Script load_and_compute(TilePlace place, Span<Count> steps, bool accumulate,
+                          Progress& progress) const;
+
+ private:
+  // A step's two loads but for their depth and slot.
+  struct Loads {
+    Copy a;
+    Copy b;
+  };
+
+  void declare_products(const KernelRequest& request, Launch& launch, BufferId a, BufferId b);
+  Loads loads_of(TilePlace place, int rank) const;
+  Copy at_step(Copy load, bool depth_is_row, Count step, int slot) const;
+  // The blocks that share this one's A tile, and those that share its B tile.
+  Ranks row_peers(int rank) const;
+  Ranks column_peers(int rank) const;
+
+  GemmProblem problem_;
+  Extent cluster_;
+  Count tile_k_;
+  Extent a_box_;
+  Extent b_box_;
+  ProductMethod product_method_;
+  PipelineShape shape_;
+  double tile_words_ = 0;
+
+  BufferId accumulator_;
+  CopyId load_a_;
+  CopyId load_b_;
+  ProductId product_;
+  BarrierId full_;
+  BarrierId empty_;
+  VectorId step_work_;
+  VectorId cluster_fence_;
+  SpillTraffic spills_;
+};
+
+}  // namespace tilesim

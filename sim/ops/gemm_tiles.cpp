@@ -1,0 +1,88 @@
+#include "sim/ops/gemm_tiles.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sim/base/errors.hpp"
+
+namespace tilesim {
+namespace {
+
+void check_whole_tiles(const KernelRequest& request, const GemmProblem& problem) {
+  const Tiling& tiling = request.tiling;
+  const auto check = [&](std::string_view key, std::string_view axis, Count size, Count unit) {
+    if (size % unit != 0) {
+      throw Refusal(key, fmt::format("{} needs its tiles, clusters and groups to divide the shape, "
+                                     "and {} = {} is no multiple of {}.",
+                                     request.style.name, axis, size, unit));
+    }
+  };
+  for (const Count m : problem.groups.empty() ? std::vector{problem.m} : problem.groups) {
+    check("tile_m", "m", m, *tiling.tile_m * *tiling.cluster_m);
+    check("group_m", "m", m, *tiling.tile_m * tiling.group_m.value_or(1));
+  }
+  check("tile_n", "n", problem.n, *tiling.tile_n * *tiling.cluster_n);
+  check("group_n", "n", problem.n, *tiling.tile_n * tiling.group_n.value_or(1));
+  check("tile_k", "k", problem.k, *tiling.tile_k);
+}
+
+GroupAxis axis_of(const KernelRequest& request) {
+  const Tiling& tiling = request.tiling;
+  if (!tiling.group_m || !tiling.group_n) {
+    return tiling.group_m ? GroupAxis::M : GroupAxis::N;
+  }
+  if (*tiling.group_m > 1 && *tiling.group_n > 1) {
+    throw Refusal("group_n", "group_m and group_n are both above 1. Group along one axis.");
+  }
+  if (*tiling.group_m == *tiling.group_n) {
+    return request.style.schedule.group_axis;
+  }
+  return *tiling.group_m > 1 ? GroupAxis::M : GroupAxis::N;
+}
+
+}  // namespace
+
+GemmTiles::GemmTiles(const KernelRequest& request, const GemmProblem& problem)
+    : tile_{*request.tiling.tile_m, *request.tiling.tile_n},
+      cluster_{*request.tiling.cluster_m, *request.tiling.cluster_n},
+      groups_(problem.groups) {
+  if (request.style.limits.whole_tiles) {
+    check_whole_tiles(request, problem);
+  }
+  order_.axis = axis_of(request);
+  order_.group = order_.axis == GroupAxis::M
+                     ? group_in_clusters(*request.tiling.group_m, cluster_.rows)
+                     : group_in_clusters(*request.tiling.group_n, cluster_.columns);
+  order_.tiles_n = ceil_div(problem.n, tile_.columns * cluster_.columns);
+  order_ = order_for(problem.m);
+  // The FLOP count fits 64 bits, so these smaller counts do.
+  size_ = groups_.empty() ? order_.size() * problem.batch : 0;
+  for (const Count rows : groups_) {
+    first_patch_of_group_.push_back(size_);
+    size_ += order_for(rows).size();
+  }
+}
+
+TileOrder<Count> GemmTiles::order_for(Count rows) const {
+  TileOrder<Count> order = order_;
+  order.tiles_m = ceil_div(rows, tile_.rows * cluster_.rows);
+  return order;
+}
+
+TilePlace GemmTiles::place(Count patch, int rank) const {
+  Count matrix = patch / order_.size();
+  Count within = patch % order_.size();
+  TileOrder<Count> order = order_;
+  if (!groups_.empty()) {
+    const auto first = std::ranges::upper_bound(first_patch_of_group_, patch) - 1;
+    matrix = first - first_patch_of_group_.begin();
+    within = patch - *first;
+    order = order_for(groups_[static_cast<std::size_t>(matrix)]);
+  }
+  const TilePosition<Count> position = order.at(within);
+  return {matrix, (position.m * cluster_.rows + rank % cluster_.rows) * tile_.rows,
+          (position.n * cluster_.columns + rank / cluster_.rows) * tile_.columns};
+}
+
+}  // namespace tilesim

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "sim/ops/epilogue.hpp"
+#include "sim/schedule/tile_order.hpp"
+
+namespace tilesim {
+
+// Numbers the patches of output tiles that clusters compute, matrix by matrix, in tile order.
+class GemmTiles {
+ public:
+  // Throws Refusal if the tiling breaks the style's rules on shapes.
+  GemmTiles(const KernelRequest& request, const GemmProblem& problem);
+
+  Count size() const { return size_; }
+  // A block's tile. In a patch at the edge it may lie wholly outside the matrix.
+  TilePlace place(Count patch, int rank) const;
+
+ private:
+  TileOrder<Count> order_for(Count rows) const;
+
+  Extent tile_;
+  Extent cluster_;
+  TileOrder<Count> order_;
+  std::vector<Count> groups_;
+  std::vector<Count> first_patch_of_group_;
+  Count size_ = 0;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,190 @@
+#include "sim/ops/kernel_parts.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "sim/program/occupancy.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr Bytes kWord{4};
+constexpr Bytes kBarrierSize{8};
+constexpr Bytes kNarrowestAsyncCopy{4};
+// What a producer warp keeps when it hands registers to the consumers.
+constexpr Count kProducerRegisters = 32;
+// A compiler first spills values that the loop does not touch.
+constexpr Count kFreeSpills = 20;
+
+Bytes aligned_access(const Tensor& tensor) {
+  return Bytes(std::gcd(tensor.row_pitch().count(), kWidestAccess.count()));
+}
+
+}  // namespace
+
+CopySpec make_copy(const Program& program, CopyKind kind, CopyMethod method, TensorId tensor,
+                   BufferId buffer, Extent box) {
+  return {kind, method, tensor, buffer, box, aligned_access(program.tensors[tensor])};
+}
+
+CopyMethod load_method(const KernelRequest& request, const Tensor& a, const Tensor& b) {
+  if (request.style.loads.method != CopyMethod::Async) {
+    return request.style.loads.method;
+  }
+  const bool aligned = std::min(aligned_access(a), aligned_access(b)) >= kNarrowestAsyncCopy;
+  const bool usable = request.machine().pe.dma.async && aligned && *request.tiling.stages > 1;
+  return usable ? CopyMethod::Async : CopyMethod::Plain;
+}
+
+ProductMethod product_method(const KernelRequest& request, Dtype dtype, Count rows) {
+  const MatrixUnitSpec& unit = request.machine().pe.matrix;
+  const bool usable = unit.async && rows >= unit.rows && dtype != Dtype::F32 &&
+                      dtype != Dtype::I32 && *request.tiling.warps % kWarpsPerGroup == 0;
+  return usable ? request.style.matrix.method : ProductMethod::Warp;
+}
+
+Extent warp_grid(ProductMethod method, Extent target, Count warps) {
+  const Count most_rows = ceil_div(target.rows, kRowsPerWarp);
+  if (method == ProductMethod::Async) {
+    const Count rows = std::min(warps, most_rows);
+    return {rows, warps / rows};
+  }
+  // Each column of warps reads A and each row reads B: take the grid that reads least.
+  const auto reads = [&](Extent grid) {
+    return target.rows * grid.columns + target.columns * grid.rows;
+  };
+  Extent best{1, warps};
+  for (Count rows = 2; rows <= std::min(warps, most_rows); ++rows) {
+    if (warps % rows == 0 && reads({rows, warps / rows}) < reads(best)) {
+      best = {rows, warps / rows};
+    }
+  }
+  return best;
+}
+
+PipelineShape pipeline_shape(const KernelRequest& request, CopyMethod loads, ProductMethod products,
+                             Count stages) {
+  const Style& style = request.style;
+  int slots = static_cast<int>(stages);
+  if (products == ProductMethod::Warp && style.loads.stage_in_registers) {
+    slots = std::max(slots - 1, 1);
+  }
+  if (loads == CopyMethod::Plain) {
+    // Registers can hold the loads of one step ahead, and no more.
+    slots = std::min(slots, 2);
+  }
+  const int overlap = products == ProductMethod::Async && style.matrix.overlap && slots > 1 ? 1 : 0;
+  return {slots, overlap, style.loads.fill_every_stage ? slots : slots - overlap};
+}
+
+VectorId add_stall(Launch& launch, Cycles cycles, Activity activity) {
+  if (cycles == Cycles(0)) {
+    return {};
+  }
+  return launch.vectors.add({.activity = activity, .cost = {.stall = cycles}});
+}
+
+VectorId add_elementwise(Launch& launch, VectorSpec spec, double operations_each,
+                         double special_each) {
+  const Count elements = launch.buffers[spec.target].extent.area();
+  spec.cost.operations += operations_each * static_cast<double>(elements);
+  spec.cost.special_operations += special_each * static_cast<double>(elements);
+  for (const BufferId operand : {spec.target, spec.source}) {
+    if (operand && launch.buffers[operand].space == Space::Scratchpad) {
+      const Buffer& buffer = launch.buffers[operand];
+      spec.cost.scratchpad += size_of(buffer.dtype) * std::min(elements, buffer.extent.area());
+    }
+  }
+  return launch.vectors.add(spec);
+}
+
+Bytes scratchpad_of(const Launch& launch) {
+  Bytes own;
+  for (const Buffer& buffer : launch.buffers) {
+    own += buffer.space == Space::Scratchpad && !buffer.overlays ? buffer.size() : Bytes(0);
+  }
+  // TMA reads a whole staging tile at once; threads pass theirs through in as many rounds as
+  // needed.
+  Bytes staged;
+  Count barriers = 0;
+  for (const CopySpec& copy : launch.copies) {
+    const Buffer& buffer = launch.buffers[copy.buffer];
+    if (copy.method == CopyMethod::Tma) {
+      staged = std::max(staged, buffer.overlays ? buffer.size() : Bytes(0));
+      barriers = std::ranges::count(launch.barriers, true, &Barrier::in_ring);
+    }
+  }
+  return std::max(own, staged) + kBarrierSize * barriers;
+}
+
+double load_registers(const KernelRequest& request, CopyMethod method, Bytes step, int slots) {
+  if (method == CopyMethod::Tma) {
+    return 0;
+  }
+  const double bytes_each = step.real() / static_cast<double>(request.threads());
+  // Without a step of prefetch, loaded words pass through a few at a time.
+  const double held = method == CopyMethod::Plain ? (slots > 1 ? 1.0 : 0.5) : 0.0;
+  return bytes_each *
+         (request.style.registers.per_copy / kWidestAccess.real() + held / kWord.real());
+}
+
+void settle_footprint(const KernelRequest& request, Launch& launch, double tile_words) {
+  const Workload& workload = request.workload;
+  const PeSpec& pe = request.machine().pe;
+  Footprint& footprint = launch.footprint;
+  footprint.scratchpad = workload.smem_bytes ? Bytes(*workload.smem_bytes) : scratchpad_of(launch);
+  if (!workload.smem_bytes && footprint.scratchpad > pe.scratchpad.capacity) {
+    throw ScratchpadOverflow(footprint.scratchpad);
+  }
+  const Count consumers = *request.tiling.warps;
+  const Count producers = request.style.loads.producer_warps;
+  footprint.warps = consumers + producers;
+  if (!pe.registers) {
+    return;
+  }
+  const Count wanted = request.style.registers.base + std::llround(tile_words);
+  const Count pool = register_limit(pe, footprint.warps) * footprint.warps;
+  const Count granted = std::clamp((pool - producers * kProducerRegisters) / consumers, Count{1},
+                                   std::min(wanted, pe.thread_registers));
+  const Count average =
+      ceil_div(granted * consumers + producers * kProducerRegisters, footprint.warps);
+  footprint.registers = workload.registers.value_or(average);
+  // A compiler that stopped short of the limit had no need to spill.
+  const bool had_room =
+      workload.registers && *workload.registers < register_limit(pe, footprint.warps);
+  footprint.spills = workload.spills.value_or(had_room ? 0 : wanted - granted);
+}
+
+Footprint small_footprint(const Machine& machine, Count warps, Count registers) {
+  const PeSpec& pe = machine.pe;
+  const Count allowed =
+      std::min(warps, ceil_div(std::min(pe.block_threads, pe.threads), pe.warp_size));
+  return {Bytes(0), allowed, pe.registers ? std::min(registers, register_limit(pe, allowed)) : 0};
+}
+
+SpillTraffic::SpillTraffic(const KernelRequest& request, Program& program, Launch& launch,
+                           Count warps) {
+  const Count words = launch.footprint.spills - kFreeSpills;
+  if (words <= 0) {
+    return;
+  }
+  const Machine& machine = request.machine();
+  frames_ = occupancy_of(machine, program.pes, launch.footprint, 1).resident_clusters;
+  const Extent frame{words, warps * machine.pe.warp_size};
+  const TensorId tensor =
+      program.tensors.add({"spills", Dtype::F32, frames_, frame, Contents::Zeros, frame});
+  const BufferId buffer = launch.buffers.add({"spilled", Space::Registers, Dtype::F32, frame});
+  store_ = launch.copies.add({CopyKind::Store, CopyMethod::Plain, tensor, buffer, frame});
+  load_ = launch.copies.add({CopyKind::Load, CopyMethod::Plain, tensor, buffer, frame});
+  loaded_ = launch.barriers.add({"spills loaded"});
+}
+
+Script SpillTraffic::round_trip(Count block, Count& trips) const {
+  // The reload is issued a step before its words are needed.
+  co_yield Wait{loaded_, trips++};
+  co_yield Copy{.spec = store_, .matrix = block % frames_};
+  co_yield Copy{.spec = load_, .matrix = block % frames_, .barrier = loaded_};
+}
+
+}  // namespace tilesim

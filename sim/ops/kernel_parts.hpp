@@ -1,0 +1,85 @@
+#pragma once
+
+#include "sim/base/errors.hpp"
+#include "sim/ops/lowering.hpp"
+
+// The pieces that more than one lowering is built from.
+namespace tilesim {
+
+inline constexpr Bytes kWidestAccess{16};
+inline constexpr Count kWarpsPerGroup = 4;
+// The rows of a warp's part of any matrix instruction.
+inline constexpr Count kRowsPerWarp = 16;
+
+// The style's own buffers do not fit. `lower` turns this into a message with the way out.
+class ScratchpadOverflow : public Refusal {
+ public:
+  explicit ScratchpadOverflow(Bytes needed) : Refusal("stages", "overflow"), needed_(needed) {}
+
+  Bytes needed() const { return needed_; }
+
+ private:
+  Bytes needed_;
+};
+
+// A copy whose threads move as much at once as the alignment of the tensor's rows allows.
+CopySpec make_copy(const Program& program, CopyKind kind, CopyMethod method, TensorId tensor,
+                   BufferId buffer, Extent box);
+
+// The style's methods, or what a compiler falls back to where they cannot be used.
+CopyMethod load_method(const KernelRequest& request, const Tensor& a, const Tensor& b);
+ProductMethod product_method(const KernelRequest& request, Dtype dtype, Count rows);
+
+// How `warps` warps divide the target of a product.
+Extent warp_grid(ProductMethod method, Extent target, Count warps);
+
+// How a role that issues its own loads keeps them ahead of its products.
+struct PipelineShape {
+  int slots = 1;
+  // Products that may still be running when the next loads are issued.
+  int overlap = 0;
+  // Steps that are loaded before the loop.
+  int prologue = 1;
+};
+
+PipelineShape pipeline_shape(const KernelRequest& request, CopyMethod loads, ProductMethod products,
+                             Count stages);
+
+// Time that a role loses; no id if there is none.
+VectorId add_stall(Launch& launch, Cycles cycles, Activity activity = Activity::Overhead);
+
+// One pass over a tile, with the scratchpad traffic of whichever buffers lie there.
+VectorId add_elementwise(Launch& launch, VectorSpec spec, double operations_each,
+                         double special_each = 0);
+
+// The sum of the launch's scratchpad buffers, and its barriers if they live there.
+Bytes scratchpad_of(const Launch& launch);
+
+// Words a thread for the addresses of a step's loads, and for the data of plain ones.
+double load_registers(const KernelRequest& request, CopyMethod method, Bytes step, int slots);
+
+// Sets the launch's footprint: the compiler's figures if the workload has them, else the buffers
+// and `tile_words`, which is what each computing thread holds besides the style's base.
+void settle_footprint(const KernelRequest& request, Launch& launch, double tile_words);
+
+// For a helper kernel without shared memory, cut down to what the machine allows.
+Footprint small_footprint(const Machine& machine, Count warps, Count registers);
+
+// What spilled registers cost: each step they are written through to L2 and read back.
+class SpillTraffic {
+ public:
+  SpillTraffic() = default;
+  SpillTraffic(const KernelRequest& request, Program& program, Launch& launch, Count warps);
+
+  explicit operator bool() const { return static_cast<bool>(store_); }
+  // `trips` counts the calling role's round trips.
+  Script round_trip(Count block, Count& trips) const;
+
+ private:
+  Count frames_ = 1;
+  CopyId store_;
+  CopyId load_;
+  BarrierId loaded_;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,162 @@
+#include "sim/ops/lowering.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "sim/base/errors.hpp"
+#include "sim/ops/kernel_parts.hpp"
+#include "sim/program/occupancy.hpp"
+
+namespace tilesim {
+namespace {
+
+struct LoweringEntry {
+  Op op;
+  void (*lower)(const KernelRequest&, Program&);
+};
+
+const LoweringEntry& entry_of(Lowering lowering) {
+  static constexpr std::array<LoweringEntry, names_of(Lowering{}).size()> kEntries{{
+      {Op::Gemm, lower_gemm},
+      {Op::Gemm, lower_composite_gemm},
+      {Op::Attention, lower_attention},
+      {Op::Attention, lower_decode},
+      {Op::AtomicReduce, lower_atomic_reduce},
+  }};
+  return kEntries[static_cast<std::size_t>(lowering)];
+}
+
+// A tensor map needs rows that start on 16 B boundaries.
+bool rows_suit_tma(const Workload& workload, const Style& style) {
+  const auto aligned = [](Count columns, Dtype dtype) {
+    return columns * size_of(dtype).count() % kWidestAccess.count() == 0;
+  };
+  const bool stores_by_tma = style.stores.method == CopyMethod::Tma;
+  if (workload.op == Op::Attention) {
+    return aligned(*workload.head_dim, workload.dtype) &&
+           aligned(*workload.head_dim, workload.dtype_of_b());
+  }
+  const Count m = workload.groups.empty() ? *workload.m : std::ranges::max(workload.groups);
+  return aligned(workload.transpose_a ? m : *workload.k, workload.dtype) &&
+         aligned(workload.transpose_b ? *workload.k : *workload.n, workload.dtype_of_b()) &&
+         (!stores_by_tma || aligned(*workload.n, workload.dtype_of_output()));
+}
+
+void check_limits(const KernelRequest& request) {
+  const StyleLimits& limits = request.style.limits;
+  const Tiling& tiling = request.tiling;
+  const std::string& name = request.style.name;
+  for (const auto& [key, value] :
+       {std::pair{"tile_m", tiling.tile_m}, std::pair{"tile_n", tiling.tile_n},
+        std::pair{"tile_k", tiling.tile_k}, std::pair{"warps", tiling.warps}}) {
+    if (limits.powers_of_two && !std::has_single_bit(static_cast<std::size_t>(value.value_or(1)))) {
+      throw Refusal(key, fmt::format("{} is {}; {} needs a power of two.", key, *value, name));
+    }
+  }
+  if (*tiling.tile_m % limits.tile_m_multiple != 0) {
+    throw Refusal("tile_m", fmt::format("tile_m is {}; {} needs a multiple of {}.", *tiling.tile_m,
+                                        name, limits.tile_m_multiple));
+  }
+  if (tiling.stages.value_or(limits.min_stages) < limits.min_stages) {
+    throw Refusal("stages", fmt::format("stages is {}; {} needs at least {}.", *tiling.stages, name,
+                                        limits.min_stages));
+  }
+  if (!limits.warps.empty() && std::ranges::count(limits.warps, tiling.warps) == 0) {
+    throw Refusal("warps", fmt::format("warps is {}; {} needs {}.", tiling.warps.value_or(0), name,
+                                       print_value(limits.warps)));
+  }
+}
+
+PeSet pes_of(const KernelRequest& request) {
+  const Workload& workload = request.workload;
+  const Machine& machine = request.machine();
+  const auto check = [&](std::string_view key, std::optional<Count> wanted, Count present) {
+    if (wanted.value_or(present) > present) {
+      throw Refusal(key, fmt::format("{} is {}; {} has {}.", key, *wanted, machine.name, present));
+    }
+  };
+  const std::vector<PeSite>& sites = request.topology.floorplan.pes;
+  check("sips", workload.sips, machine.sip.count);
+  check("cubes_per_sip", workload.cubes_per_sip, machine.cube.count);
+  check("pes_per_cube", workload.pes_per_cube, std::ranges::max(sites, {}, &PeSite::slot).slot + 1);
+  return {request.topology.floorplan,
+          {workload.sips, workload.cubes_per_sip, workload.pes_per_cube}};
+}
+
+Program build(const KernelRequest& request) {
+  Program program{.pes = pes_of(request)};
+  entry_of(request.style.lowering).lower(request, program);
+  return program;
+}
+
+// The way out of a tiling that overflows shared memory.
+std::string advice_on_stages(KernelRequest request) {
+  for (Count stages = request.tiling.stages.value_or(0) - 1;
+       stages >= request.style.limits.min_stages; --stages) {
+    request.tiling.stages = stages;
+    try {
+      build(request);
+      return fmt::format("At most {} fit{}.", stages, stages == 1 ? "s" : "");
+    } catch (const Refusal&) {
+      continue;
+    }
+  }
+  return "Use smaller tiles.";
+}
+
+std::string describe_tiles(const KernelRequest& request) {
+  const Tiling& tiling = request.tiling;
+  const std::optional<Count> depth = tiling.tile_k ? tiling.tile_k : request.workload.head_dim;
+  return fmt::format("{} of {}x{}{} {} need{}", counted(tiling.stages.value_or(1), "stage"),
+                     *tiling.tile_m, *tiling.tile_n, depth ? fmt::format("x{}", *depth) : "",
+                     name_of(request.workload.dtype), tiling.stages.value_or(1) == 1 ? "s" : "");
+}
+
+}  // namespace
+
+std::optional<std::string> mismatch(const Machine& machine, const Workload& workload,
+                                    const Style& style) {
+  if (entry_of(style.lowering).op != workload.op) {
+    return fmt::format("{} is a style for {}, and op is {}.", style.name,
+                       name_of(entry_of(style.lowering).op), name_of(workload.op));
+  }
+  if (style.lowering == Lowering::Decode && !workload.is_decoding()) {
+    return fmt::format("{} decodes, which needs seq_q: 1.", style.name);
+  }
+  const std::optional<Schedule> schedule =
+      workload.tiling.split_k.value_or(1) > 1 ? Schedule::SplitK : workload.tiling.schedule;
+  if (workload.op == Op::Gemm && schedule &&
+      std::ranges::count(style.schedule.allowed, *schedule) == 0) {
+    return fmt::format("{} has no {} schedule.", style.name, name_of(*schedule));
+  }
+  if (style.loads.method != CopyMethod::Tma && style.stores.method != CopyMethod::Tma) {
+    return std::nullopt;
+  }
+  if (!machine.pe.dma.tma) {
+    return fmt::format("{} copies by TMA, which {} does not have.", style.name, machine.name);
+  }
+  if (style.lowering != Lowering::CompositeGemm && !rows_suit_tma(workload, style)) {
+    return fmt::format("{} copies by TMA, which needs rows that are multiples of 16 B.",
+                       style.name);
+  }
+  return std::nullopt;
+}
+
+Program lower(const KernelRequest& request) {
+  check_limits(request);
+  try {
+    Program program = build(request);
+    check_size(request.machine(), program);
+    return program;
+  } catch (const ScratchpadOverflow& overflow) {
+    throw Refusal(request.tiling.stages.value_or(1) > 1 ? "stages" : "tile_m",
+                  fmt::format("{} {} B of shared memory; {} has {}. {}", describe_tiles(request),
+                              with_commas(overflow.needed().count()), request.machine().name,
+                              with_commas(request.machine().pe.scratchpad.capacity.count()),
+                              advice_on_stages(request)));
+  }
+}
+
+}  // namespace tilesim

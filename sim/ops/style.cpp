@@ -1,0 +1,209 @@
+#include "sim/ops/style.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "sim/base/catalog.hpp"
+#include "sim/base/errors.hpp"
+#include "sim/ops/workload_parameters.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr std::string_view kCandidates = "candidates.";
+constexpr std::size_t kMaxCandidates = 4096;
+
+void declare_structure(Parameters& keys, Style& style) {
+  keys.optional("loads.method", style.loads.method,
+                "`tma`: an engine copies boxes. `async`: each thread copies (`cp.async`). `plain`: "
+                "through registers, which `async` becomes with one stage or unaligned rows");
+  keys.optional("loads.producer_warps", style.loads.producer_warps,
+                "Extra warps that only load. 0: the computing warps issue the loads", {0, 16});
+  keys.optional(
+      "loads.fill_every_stage", style.loads.fill_every_stage,
+      "Without a producer: all stages are fetched before the loop, rather than all but one");
+  keys.optional("loads.stage_in_registers", style.loads.stage_in_registers,
+                "With warp-level products the registers count as a stage, so one buffer fewer");
+  keys.optional("loads.wrap_edges", style.loads.wrap_edges,
+                "Rows and columns past the edge wrap around and load, rather than being masked");
+  keys.optional("loads.peel_last_step", style.loads.peel_last_step,
+                "In a launch of whole tiles, the last step loads after the pipeline has drained");
+  keys.optional(
+      "matrix.method", style.matrix.method,
+      "`async` (WGMMA) or `warp` (`mma.sync`), which `async` becomes where it cannot run");
+  keys.optional("matrix.overlap", style.matrix.overlap,
+                "One asynchronous product runs on while the next step starts");
+  keys.optional("matrix.swap_short_m", style.matrix.swap_short_m,
+                "A tile with too few rows for an asynchronous product is computed transposed");
+  keys.optional("stores.method", style.stores.method, "`tma` or `plain`");
+  keys.optional("stores.staging", style.stores.staging,
+                "Results leave from registers, through the pipeline's shared memory, or through "
+                "their own. A producer that runs on into the next tile needs `own`, and gets it");
+  keys.optional("stores.staging_limit", style.stores.staging_limit,
+                "Most shared memory for `own`; a larger tile leaves in slices", {1024, 0x1p30});
+}
+
+void declare_schedule(Parameters& keys, ScheduleStyle& schedule) {
+  keys.optional("schedule.allowed", schedule.allowed, "The first is the default");
+  keys.optional("schedule.atomic_fixup_dtypes", schedule.atomic_fixup_dtypes,
+                "Output types whose default fix-up is `atomic`; the others' is `workspace`");
+  keys.optional("schedule.separate_launch", schedule.separate_launch,
+                "Stream-K leaves the tiles that it does not split to a second launch");
+  keys.optional("schedule.group_axis", schedule.group_axis, "The axis of the default tile order");
+  keys.optional("schedule.group", schedule.group, "Its group", {1, 0x1p30});
+}
+
+void declare_operations(Parameters& keys, Style& style) {
+  keys.optional("attention.separate_diagonal", style.attention.separate_diagonal,
+                "Masked steps run in a second loop, which fills and drains on its own");
+  keys.optional("attention.longest_first", style.attention.longest_first,
+                "Each head's last query tiles, which have the most causal work, start first");
+  keys.optional("attention.warps_split_rows", style.attention.warps_split_rows,
+                "With warp-level products and `tile_m` below `head_dim`, all warps share each row");
+  keys.optional("attention.always_merge", style.attention.always_merge,
+                "Decoding launches the merge even for one partition");
+  keys.optional("atomics.widest", style.atomics.widest,
+                "The default width of a floating-point add. Other atomics are scalar", {1, 16});
+  keys.optional("atomics.through_scratchpad", style.atomics.through_scratchpad,
+                "The tile is copied to shared memory first");
+  keys.optional("atomics.strided", style.atomics.strided,
+                "A thread holds 16 adjacent bytes, so narrower atomics pass over each line again");
+}
+
+void declare_limits(Parameters& keys, StyleLimits& limits) {
+  keys.optional("limits.whole_tiles", limits.whole_tiles,
+                "Tiles, clusters and groups must divide the shape");
+  keys.optional("limits.powers_of_two", limits.powers_of_two,
+                "Tile sizes and warps must be powers of two");
+  keys.optional("limits.tile_m_multiple", limits.tile_m_multiple, "`tile_m` is a multiple of this",
+                {1, 4096});
+  keys.optional("limits.swizzles", limits.swizzles,
+                "The bytes that `tile_k` may span; `tile_n` is then a multiple of `tile_k`",
+                {1, 4096});
+  keys.optional("limits.min_stages", limits.min_stages, "The fewest stages", {1, 64});
+  keys.optional("limits.warps", limits.warps, "The allowed numbers of warps", {1, 64});
+  keys.optional("limits.transpose_b_unless_16_bit", limits.transpose_b_unless_16_bit,
+                "A B that is not 16-bit must be transposed");
+}
+
+void declare_costs(Parameters& keys, Style& style) {
+  StyleCosts& costs = style.costs;
+  keys.optional("costs.setup", costs.setup, "A block's instructions before its first load");
+  keys.optional("costs.step", costs.step, "The loop's own instructions and barriers, each step");
+  keys.optional("costs.epilogue", costs.epilogue, "Addresses and barriers before a tile is stored");
+  keys.optional("costs.cluster_sync", costs.cluster_sync,
+                "Without a producer: the fence before each cluster barrier");
+  keys.optional("costs.fixup", costs.fixup, "Rearranging one partial tile for a fix-up");
+  keys.optional("costs.merge_step", costs.merge_step,
+                "The reductions of a step of decoding's merge");
+  keys.optional("costs.convert", costs.convert, "Vector operations to convert and lay out a result",
+                {0, 100});
+  keys.optional("costs.softmax", costs.softmax, "Vector operations a score, besides its exp2",
+                {0, 100});
+  keys.optional("costs.exchange", costs.exchange,
+                "Shared-memory time for each row of each warp, when warps split a softmax row");
+  keys.optional("registers.base", style.registers.base,
+                "Registers a thread needs besides its tiles, for the estimate", {0, 255});
+  keys.optional("registers.per_copy", style.registers.per_copy,
+                "And for the addresses of each of its copies in a step", {0, 16});
+}
+
+// Every combination of one candidate entry's lists; its last key varies fastest.
+std::vector<Tiling> expand(const Settings& entry) {
+  std::vector<Tiling> tilings(1);
+  for (const auto& [key, setting] : entry.values) {
+    std::vector<Tiling> longer;
+    Tiling tiling;
+    const Parameters keys = parameters_of(tiling);
+    for (const Tiling& partial : tilings) {
+      for (const std::string& item : list_items(setting.text).value_or(std::vector{setting.text})) {
+        tiling = partial;
+        keys.read_one(key, {item, setting.origin});
+        longer.push_back(tiling);
+      }
+      if (longer.empty() || longer.size() > kMaxCandidates) {
+        throw InputError(fmt::format("{}: an entry of candidates must give from 1 to {} tilings.",
+                                     setting.origin, kMaxCandidates));
+      }
+    }
+    tilings = std::move(longer);
+  }
+  return tilings;
+}
+
+// Moves the `candidates.N.KEY` values out of `settings`.
+std::vector<Tiling> take_candidates(Settings& settings) {
+  std::map<Count, Settings> entries;
+  std::erase_if(settings.values, [&](const auto& value) {
+    const std::string_view path = value.first;
+    const std::size_t dot = path.find('.', kCandidates.size());
+    Count index = 0;
+    if (!path.starts_with(kCandidates) || dot == std::string_view::npos ||
+        !parse(path.substr(kCandidates.size(), dot - kCandidates.size()), index)) {
+      return false;
+    }
+    entries[index].values.emplace(path.substr(dot + 1), value.second);
+    return true;
+  });
+  std::vector<Tiling> candidates;
+  for (const auto& [index, entry] : entries) {
+    const std::vector<Tiling> tilings = expand(entry);
+    candidates.insert(candidates.end(), tilings.begin(), tilings.end());
+    if (candidates.size() > kMaxCandidates) {
+      throw InputError(fmt::format("{}: candidates are over the limit of {} tilings. List fewer.",
+                                   settings.origin, kMaxCandidates));
+    }
+  }
+  return candidates;
+}
+
+void check(const Style& style) {
+  const auto fail = [&](std::string_view key, std::string_view problem) {
+    throw InputError(fmt::format("{}: {} {}", style.settings.origin_of(key), key, problem));
+  };
+  if (style.schedule.allowed.empty()) {
+    fail("schedule.allowed", "is empty. List at least one schedule.");
+  }
+  if (style.stores.method == CopyMethod::Async) {
+    fail("stores.method", "must be tma or plain.");
+  }
+  if (style.stores.method == CopyMethod::Tma && style.stores.staging == Staging::None) {
+    fail("stores.staging", "must be pipeline or own, since TMA stores from shared memory.");
+  }
+}
+
+}  // namespace
+
+Parameters parameters_of(Style& style) {
+  Parameters keys;
+  keys.optional("name", style.name, "Shown in results. Absent: the file's name");
+  keys.optional("description", style.description, "One line for `tilesim list`");
+  keys.required("lowering", style.lowering, "The kind of kernel");
+  keys.optional("validated_dtypes", style.validated_dtypes,
+                "Types for which this very file has been checked against hardware. Not inherited");
+  keys.optional("fallback", style.fallback,
+                "The style to use when the machine lacks TMA, rows are not aligned for it, or the "
+                "schedule is not allowed");
+  declare_structure(keys, style);
+  declare_schedule(keys, style.schedule);
+  declare_operations(keys, style);
+  declare_limits(keys, style.limits);
+  declare_costs(keys, style);
+  return keys;
+}
+
+Style make_style(Settings settings) {
+  Style style;
+  style.settings = settings;
+  style.candidates = take_candidates(settings);
+  parameters_of(style).read(settings);
+  check(style);
+  return style;
+}
+
+Style load_style(const std::string& name_or_path, const std::string& named_in) {
+  return make_style(load_settings(FileKind::Style, name_or_path, named_in));
+}
+
+}  // namespace tilesim

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "sim/ops/workload.hpp"
+
+namespace tilesim {
+
+// The size of an operation, whatever machine and kernel run it.
+struct Work {
+  // Without padding or masked work. An atomic add, max or min counts as one.
+  Count flops = 0;
+  // Inputs and outputs, each once.
+  Bytes tensors;
+};
+
+// Throws Refusal past 64 bits.
+Work work_of(const Workload& workload);
+
+}  // namespace tilesim

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include "sim/program/tensor.hpp"
+
+// What a kernel declares once, as a CUDA kernel declares its shared memory, tensor maps and matrix
+// shapes. Instructions refer to these by id, so their costs are worked out once a launch.
+namespace tilesim {
+
+enum class Space { Scratchpad, Registers };
+
+// A block's own storage: `slots` equal matrices.
+struct Buffer {
+  std::string name;
+  Space space = Space::Scratchpad;
+  Dtype dtype = Dtype::F16;
+  Extent extent;
+  int slots = 1;
+  // Whether it reuses the space of buffers that are dead by the time it is written.
+  bool overlays = false;
+
+  Bytes size() const { return size_of(dtype) * (extent.area() * slots); }
+};
+using BufferId = Id<Buffer>;
+
+// What a role that waits at a barrier is waiting for.
+enum class Awaited { Data, Role, Store };
+
+// A block's barrier. A phase ends after `arrivals` arrivals, of roles or of finished copies.
+struct Barrier {
+  std::string name;
+  int arrivals = 1;
+  Awaited awaited = Awaited::Data;
+  // Whether it guards one slot of a ring. With TMA, such a barrier is a word of the scratchpad.
+  bool in_ring = false;
+};
+using BarrierId = Id<Barrier>;
+
+enum class CopyKind { Load, Store, Atomic };
+
+// An engine copies the box; each thread copies its part asynchronously; or it goes through
+// registers.
+enum class CopyMethod { Tma, Async, Plain };
+constexpr auto names_of(CopyMethod) {
+  return std::array{"tma", "async", "plain"};
+}
+
+enum class AtomicKind { Add, Max, Min, Load, Store };
+constexpr auto names_of(AtomicKind) {
+  return std::array{"add", "max", "min", "load", "store"};
+}
+
+// Moves a box between a tensor and a buffer. What lies outside the tensor loads as zeros and is not
+// stored.
+struct CopySpec {
+  CopyKind kind = CopyKind::Load;
+  CopyMethod method = CopyMethod::Tma;
+  TensorId tensor;
+  BufferId buffer;
+  Extent box;
+  // For per-thread methods: what one thread moves in one instruction.
+  Bytes access{16};
+  // The most adjacent bytes that one request asks for, if the layout cuts rows shorter.
+  std::optional<Bytes> segment{};
+  // How many instructions touch each line, when a warp's accesses are strided.
+  int passes = 1;
+  // Whether rows and columns past the edge are fetched all the same, from inside the tensor.
+  bool wraps = false;
+  AtomicKind atomic = AtomicKind::Add;
+  bool ordered = false;
+  // Receives what an atomic found in memory.
+  BufferId previous{};
+};
+using CopyId = Id<CopySpec>;
+
+// The unit reads operands from the scratchpad while the role goes on; or warps load fragments into
+// registers and multiply them in line.
+enum class ProductMethod { Async, Warp };
+constexpr auto names_of(ProductMethod) {
+  return std::array{"async", "warp"};
+}
+
+// target[m,n] += a[m,k] b[k,n].
+struct ProductSpec {
+  ProductMethod method = ProductMethod::Async;
+  Dtype dtype = Dtype::F16;
+  BufferId a;
+  BufferId b;
+  BufferId target;
+  Count m = 0;
+  Count n = 0;
+  Count k = 0;
+  // Whether the buffer holds the operand's transpose.
+  bool transpose_a = false;
+  bool transpose_b = false;
+  // How the role's warps divide the target.
+  Extent warp_grid{1, 1};
+  // Whether the unit computes the transposed product, which suits a short m.
+  bool swapped = false;
+};
+using ProductId = Id<ProductSpec>;
+
+enum class VectorFunction {
+  // Costs time and changes no value: address arithmetic, unpacking, set-up.
+  Overhead,
+  Zero,
+  // target = the rows of source from `Vector::row` on, rounded to the target's dtype.
+  Convert,
+  // target += source.
+  Add,
+  // Adds the one row of source to every row of target.
+  AddRow,
+  Scale,
+  Relu,
+  Gelu,
+  Silu,
+  // One step of online softmax. source holds scores, target receives probabilities, and `running`
+  // is rescaled. Each row of `statistics` is the running maximum and sum; a sum of 0 starts afresh.
+  Softmax,
+  // Divides target by the sums in `statistics`, and writes their log2 weights to `running`.
+  Normalize,
+  // Folds the first `Vector::row` rows of source, whose log2 weights are in `running`, into the one
+  // row of target.
+  Merge,
+};
+
+struct VectorCost {
+  double operations = 0;
+  double special_operations = 0;
+  Bytes scratchpad{};
+  // Time that the role loses without using any unit.
+  Cycles stall{};
+};
+
+// What the PE is said to be doing meanwhile.
+enum class Activity { Vector, Epilogue, Overhead };
+
+struct VectorSpec {
+  VectorFunction function = VectorFunction::Overhead;
+  Activity activity = Activity::Vector;
+  VectorCost cost{};
+  BufferId target{};
+  BufferId source{};
+  BufferId statistics{};
+  BufferId running{};
+  double scale = 1;
+};
+using VectorId = Id<VectorSpec>;
+
+}  // namespace tilesim

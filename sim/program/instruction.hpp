@@ -1,0 +1,106 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <variant>
+
+#include "sim/program/declarations.hpp"
+
+namespace tilesim {
+
+// A set of the blocks of a cluster, one bit a rank. Empty means the block itself.
+using Ranks = std::uint32_t;
+
+inline constexpr Count kNoLimit = std::numeric_limits<Count>::max();
+
+struct Offset {
+  Count row = 0;
+  Count column = 0;
+};
+
+// Starts a copy. `barrier` gets one arrival when a load or an atomic has come back, or when a store
+// has left its buffer. A load goes to the same place, and barrier, in each of `ranks`.
+struct Copy {
+  CopyId spec;
+  Count matrix = 0;
+  Offset in_tensor{};
+  int slot = 0;
+  BarrierId barrier{};
+  Offset in_buffer{};
+  Ranks ranks = 0;
+  // The tensor is taken to end here, as at the edge of a shard.
+  Offset limit{kNoLimit, kNoLimit};
+};
+
+// The part of a copy's box that lies inside the tensor.
+inline Extent clipped(const Copy& copy, const CopySpec& spec, const Tensor& tensor) {
+  const Extent extent = tensor.extent_of(copy.matrix);
+  const Count rows = std::min(extent.rows, copy.limit.row) - copy.in_tensor.row;
+  const Count columns = std::min(extent.columns, copy.limit.column) - copy.in_tensor.column;
+  if (rows <= 0 || columns <= 0) {
+    return {};
+  }
+  return {std::min(rows, spec.box.rows), std::min(columns, spec.box.columns)};
+}
+
+struct Product {
+  ProductId spec;
+  int a_slot = 0;
+  int b_slot = 0;
+  // False overwrites the target.
+  bool accumulate = true;
+  int target_slot = 0;
+  // Where the operand starts in a buffer that holds more than one tile.
+  Offset in_a{};
+};
+
+// Waits until at most `pending` (0 or 1) of the role's asynchronous products are unfinished.
+struct WaitProducts {
+  int pending = 0;
+};
+
+// Row r of a tile of scores sees the columns from `begin + slope * r` up to `end + slope * r`, and
+// none from `limit` on.
+struct Mask {
+  Count begin = 0;
+  Count end = 0;
+  Count slope = 0;
+  Count limit = 0;
+};
+
+struct Vector {
+  VectorId spec;
+  int target_slot = 0;
+  int source_slot = 0;
+  Count row = 0;
+  Mask mask{};
+};
+
+struct Arrive {
+  BarrierId barrier;
+  Ranks ranks = 0;
+};
+
+// Waits until the barrier has completed this many phases.
+struct Wait {
+  BarrierId barrier;
+  Count phases = 1;
+};
+
+// Waits until the block's stores and atomics have reached memory.
+struct Fence {};
+
+// Locks are words in memory, clear at the start of each launch.
+struct SetLock {
+  Count lock = 0;
+};
+
+struct WaitLock {
+  Count lock = 0;
+};
+
+using Instruction =
+    std::variant<Copy, Product, WaitProducts, Vector, Arrive, Wait, Fence, SetLock, WaitLock>;
+
+}  // namespace tilesim

@@ -1,0 +1,125 @@
+#include "sim/program/occupancy.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sim/base/errors.hpp"
+#include "sim/base/text.hpp"
+
+namespace tilesim {
+namespace {
+
+// Registers are granted to a warp in units of 8 a thread.
+constexpr Count kRegisterUnit = 8;
+constexpr double kMaxSteps = 0x1p32;
+
+Count blocks_by_registers(const PeSpec& pe, const Footprint& footprint) {
+  if (!pe.registers || footprint.registers == 0) {
+    return pe.blocks;
+  }
+  const Count per_warp = round_up(footprint.registers, kRegisterUnit) * pe.warp_size;
+  return *pe.registers / pe.partitions / per_warp * pe.partitions / footprint.warps;
+}
+
+void check_block(const Machine& machine, const Footprint& footprint) {
+  const PeSpec& pe = machine.pe;
+  if (footprint.scratchpad > pe.scratchpad.capacity) {
+    throw Refusal("smem_bytes",
+                  fmt::format("a block needs {} B of shared memory; {} has {}. Use smaller tiles.",
+                              with_commas(footprint.scratchpad.count()), machine.name,
+                              with_commas(pe.scratchpad.capacity.count())));
+  }
+  const Count most_threads = std::min(pe.block_threads, pe.threads);
+  if (footprint.warps * pe.warp_size > most_threads) {
+    throw Refusal("warps", fmt::format("a block needs {} threads; {} allows {}. Use fewer warps.",
+                                       with_commas(footprint.warps * pe.warp_size), machine.name,
+                                       with_commas(most_threads)));
+  }
+  if (footprint.registers > register_limit(pe, footprint.warps)) {
+    throw Refusal("registers",
+                  fmt::format("each thread needs {} registers; with {} {} allows {}. Use fewer.",
+                              footprint.registers, counted(footprint.warps, "warp"), machine.name,
+                              register_limit(pe, footprint.warps)));
+  }
+}
+
+}  // namespace
+
+Count register_limit(const PeSpec& pe, Count warps) {
+  if (!pe.registers) {
+    return pe.thread_registers;
+  }
+  const Count share = *pe.registers / (round_up(warps, pe.partitions) * pe.warp_size);
+  return std::min(pe.thread_registers, share / kRegisterUnit * kRegisterUnit);
+}
+
+std::vector<Span<int>> cluster_homes(const Machine& machine, const PeSet& pes, int cluster_size) {
+  const std::vector<Count>& lone = machine.cube.lone_pes;
+  std::vector<Span<int>> homes = pes.cubes();
+  for (std::size_t cube = 0; cube < homes.size() && cluster_size > 2 && !lone.empty(); ++cube) {
+    homes[cube].end -= std::min(static_cast<int>(lone[cube % lone.size()]), homes[cube].size());
+  }
+  return homes;
+}
+
+Occupancy occupancy_of(const Machine& machine, const PeSet& pes, const Footprint& footprint,
+                       int cluster_size) {
+  check_block(machine, footprint);
+  const PeSpec& pe = machine.pe;
+  Occupancy occupancy{.blocks_per_pe = pe.blocks, .limited_by = "block slots"};
+  const auto limit = [&](Count blocks, std::string_view resource) {
+    if (blocks < occupancy.blocks_per_pe) {
+      occupancy = {.blocks_per_pe = blocks, .limited_by = resource};
+    }
+  };
+  const Bytes reserved = pe.scratchpad.reserved;
+  const Bytes held = std::max(footprint.scratchpad + reserved, Bytes(1));
+  limit((pe.scratchpad.capacity + reserved).count() / held.count(), "shared memory");
+  limit(blocks_by_registers(pe, footprint), "registers");
+  limit(pe.threads / (footprint.warps * pe.warp_size), "threads");
+
+  Count largest_cluster = 0;
+  for (const Span<int> cube : cluster_homes(machine, pes, cluster_size)) {
+    const Count fits = std::min<Count>(cube.size(), machine.cube.cluster_blocks);
+    largest_cluster = std::max(largest_cluster, fits);
+    if (cluster_size <= fits) {
+      occupancy.resident_clusters += cube.size() * occupancy.blocks_per_pe / cluster_size;
+    }
+  }
+  if (occupancy.resident_clusters == 0) {
+    throw Refusal("cluster_m", fmt::format("a cluster has {} blocks; {} allows {}. Lower cluster_m "
+                                           "or cluster_n.",
+                                           cluster_size, machine.name, largest_cluster));
+  }
+  return occupancy;
+}
+
+void check_size(const Machine& machine, const Program& program) {
+  // On a crossbar a SIP has one memory, which holds one replica.
+  const bool sliced = machine.network.kind == NetworkKind::Mesh;
+  const double memories = sliced ? program.pes.size() : 1;
+  double fullest = 0;
+  for (const Tensor& tensor : program.tensors) {
+    double share = 1 / memories;
+    if (sliced && tensor.placement) {
+      const Shard first = program.pes.shard_of(0, tensor.extent, *tensor.placement);
+      share = static_cast<double>(first.rows.size() * first.columns.size()) /
+              static_cast<double>(tensor.extent.area());
+    }
+    fullest += size_of(tensor).real() * share;
+    if (fullest > machine.memory.capacity.real()) {
+      throw Refusal("", fmt::format("with {}, the tensors need {} B of a memory; {} has {}. Use a "
+                                    "smaller problem, or raise memory.capacity.",
+                                    tensor.name, with_commas(static_cast<Count>(fullest)),
+                                    machine.name, with_commas(machine.memory.capacity.count())));
+    }
+  }
+  if (program.steps > kMaxSteps) {
+    throw Refusal("tile_m", fmt::format("the kernel takes {:.3g} pipeline steps, and the limit is "
+                                        "2^32. Use larger tiles or a smaller problem.",
+                                        program.steps));
+  }
+}
+
+}  // namespace tilesim

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string_view>
+
+#include "sim/program/program.hpp"
+#include "sim/topology/machine.hpp"
+
+namespace tilesim {
+
+struct Occupancy {
+  Count blocks_per_pe = 0;
+  // "shared memory", "registers", "threads" or "block slots".
+  std::string_view limited_by;
+  // Clusters that are resident at once on all the program's PEs.
+  Count resident_clusters = 0;
+};
+
+// The most registers that each thread of a block of this many warps can have.
+Count register_limit(const PeSpec& pe, Count warps);
+
+// The members of each cube on which clusters of this size can run.
+std::vector<Span<int>> cluster_homes(const Machine& machine, const PeSet& pes, int cluster_size);
+
+// Throws Refusal, with what is needed and what is there, if not even one cluster fits.
+Occupancy occupancy_of(const Machine& machine, const PeSet& pes, const Footprint& footprint,
+                       int cluster_size);
+
+// Throws Refusal if the program's tensors overflow its memories, or it is too long to simulate.
+void check_size(const Machine& machine, const Program& program);
+
+}  // namespace tilesim

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "sim/base/names.hpp"
+#include "sim/schedule/shares.hpp"
+#include "sim/topology/floorplan.hpp"
+
+namespace tilesim {
+
+enum class Sharding { Replicate, RowWise, ColumnWise };
+constexpr auto names_of(Sharding) {
+  return std::array{"replicate", "row_wise", "column_wise"};
+}
+
+// How a tensor is cut across SIPs, then each part across cubes, then across PEs.
+using Placement = std::array<Sharding, 3>;
+
+struct Extent {
+  Count rows = 0;
+  Count columns = 0;
+
+  constexpr Count area() const { return rows * columns; }
+};
+
+struct Shard {
+  Span<Count> rows;
+  Span<Count> columns;
+  // The PE whose memory holds it, by its index in the floorplan.
+  int pe = 0;
+};
+
+// The PEs that a program runs on: the first few of each level. They are its members 0, 1, 2...
+class PeSet {
+ public:
+  struct Limits {
+    Count sips = 1;
+    std::optional<Count> cubes_per_sip{};
+    std::optional<Count> pes_per_cube{};
+  };
+
+  PeSet() = default;
+  PeSet(const Floorplan& floorplan, const Limits& limits);
+
+  int size() const { return static_cast<int>(members_.size()); }
+  // A member's index in the floorplan.
+  int pe(int member) const { return members_[static_cast<std::size_t>(member)].pe; }
+  // The members of each cube.
+  std::vector<Span<int>> cubes() const;
+
+  Shard shard_of(int member, Extent tensor, const Placement& placement) const;
+  // The shard that holds an element; of several replicas, the one nearest to `reader`.
+  Shard shard_at(Count row, Count column, int reader, Extent tensor,
+                 const Placement& placement) const;
+
+ private:
+  struct Member {
+    int pe;
+    // Its SIP, its cube in the SIP and its place in the cube.
+    std::array<Count, 3> position;
+  };
+
+  template <class Choose>
+  Shard descend(Extent tensor, const Placement& placement, Choose choose) const;
+
+  std::vector<Member> members_;
+  // The members of each cube of each SIP.
+  std::vector<std::vector<Span<int>>> sips_;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,40 @@
+#include "sim/program/program.hpp"
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+namespace tilesim {
+
+BarrierId Launch::add_barriers(const Barrier& barrier, int slots) {
+  const BarrierId first{static_cast<std::uint16_t>(barriers.size())};
+  for (int slot = 0; slot < slots; ++slot) {
+    barriers.add(
+        {fmt::format("{}[{}]", barrier.name, slot), barrier.arrivals, barrier.awaited, true});
+  }
+  return first;
+}
+
+TensorId Program::tensor_named(std::string_view name) const {
+  for (TensorId id{0}; id.index < tensors.size(); id = id + 1) {
+    if (tensors[id].name == name) {
+      return id;
+    }
+  }
+  throw std::logic_error(fmt::format("the program has no tensor {}", name));
+}
+
+std::string describe_wait(const Launch& launch, BlockIndex block, const Role& role,
+                          const Instruction& instruction) {
+  std::string awaited = "its copies";
+  if (const auto* wait = std::get_if<Wait>(&instruction)) {
+    awaited =
+        fmt::format("phase {} of barrier {}", wait->phases, launch.barriers[wait->barrier].name);
+  } else if (const auto* lock = std::get_if<WaitLock>(&instruction)) {
+    awaited = fmt::format("lock {}", lock->lock);
+  }
+  return fmt::format("the {} of block {} waits for {}", role.name,
+                     block.cluster * launch.cluster_size + block.rank, awaited);
+}
+
+}  // namespace tilesim

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "sim/program/script.hpp"
+
+namespace tilesim {
+
+struct BlockIndex {
+  Count cluster = 0;
+  int rank = 0;
+};
+
+// Some of a block's warps, which run one script in order.
+struct Role {
+  std::string name;
+  Count warps = 1;
+  std::function<Script(BlockIndex)> script;
+};
+
+// What one block holds while it is resident.
+struct Footprint {
+  Bytes scratchpad;
+  Count warps = 1;
+  // Both for each thread, in 4-byte words.
+  Count registers = 0;
+  Count spills = 0;
+};
+
+// One kernel: a grid of clusters of blocks, dispatched in order.
+struct Launch {
+  std::string name;
+  Count clusters = 0;
+  int cluster_size = 1;
+  // Whether block i must run on member i of the program's PEs.
+  bool pinned = false;
+  Footprint footprint{};
+  std::vector<Role> roles{};
+
+  Declarations<Buffer> buffers{};
+  Declarations<Barrier> barriers{};
+  Declarations<CopySpec> copies{};
+  Declarations<ProductSpec> products{};
+  Declarations<VectorSpec> vectors{};
+
+  Count blocks() const { return clusters * cluster_size; }
+
+  // One barrier for each slot of a ring. Returns the first.
+  BarrierId add_barriers(const Barrier& barrier, int slots);
+};
+
+// The tile program: launches that run one after another over the same tensors.
+struct Program {
+  PeSet pes;
+  Declarations<Tensor> tensors{};
+  std::vector<Launch> launches{};
+  // Without padding or masked work.
+  Count useful_flops = 0;
+  Dtype compute_dtype = Dtype::F16;
+  // About how many pipeline steps all blocks take together, which sets the cost of simulating.
+  double steps = 0;
+
+  // Throws std::logic_error if there is none.
+  TensorId tensor_named(std::string_view name) const;
+};
+
+// What the roles of a stuck block wait for, for deadlock reports.
+std::string describe_wait(const Launch& launch, BlockIndex block, const Role& role,
+                          const Instruction& instruction);
+
+}  // namespace tilesim

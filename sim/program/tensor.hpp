@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/base/dtype.hpp"
+#include "sim/program/id.hpp"
+#include "sim/program/placement.hpp"
+
+namespace tilesim {
+
+// What a tensor holds before the program runs.
+enum class Contents { Input, Zeros, Undefined };
+
+// A batch of row-major matrices in memory.
+struct Tensor {
+  std::string name;
+  Dtype dtype = Dtype::F16;
+  Count batch = 1;
+  Extent extent;
+  Contents contents = Contents::Undefined;
+  // The unit that the cache tracks: the smallest tile that the program copies.
+  Extent granule;
+  // Absent: spread over the memories of the program's PEs, granule by granule.
+  std::optional<Placement> placement{};
+  // For a ragged batch, the true extent of each equal run of matrices. `extent` bounds them all.
+  std::vector<Extent> ragged{};
+
+  Extent extent_of(Count matrix) const {
+    if (ragged.empty()) {
+      return extent;
+    }
+    return ragged[static_cast<std::size_t>(matrix / (batch / std::ssize(ragged)))];
+  }
+
+  Bytes row_pitch() const { return size_of(dtype) * extent.columns; }
+};
+
+using TensorId = Id<Tensor>;
+
+// Throws Refusal past 64 bits.
+Bytes size_of(const Tensor& tensor);
+
+}  // namespace tilesim

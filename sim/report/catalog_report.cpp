@@ -1,0 +1,152 @@
+#include "sim/report/catalog_report.hpp"
+
+#include <fmt/core.h>
+
+#include "sim/ops/work.hpp"
+#include "sim/ops/workload_parameters.hpp"
+#include "sim/report/kernel_report.hpp"
+#include "sim/topology/machine_parameters.hpp"
+
+namespace tilesim {
+namespace {
+
+// The summary's text and fields, followed by the values.
+Document with_values(std::string text, Json fields, const std::vector<ParameterListing>& listed) {
+  Table all{.file = "", .columns = {"key", "value", "source", "allowed", "meaning"}};
+  Table brief{.file = "", .columns = {"key", "value", "source"}};
+  for (const ParameterListing& one : listed) {
+    if (one.value.empty()) {
+      continue;
+    }
+    all.rows.push_back({{one.path, one.value, one.source, one.allowed, one.meaning}});
+    fields["values"][one.path] = {
+        {"value", one.value}, {"source", one.source}, {"meaning", one.meaning}};
+    if (one.path != "name" && one.path != "description") {
+      brief.rows.push_back({{one.path, one.value, one.source}});
+    }
+  }
+  text += '\n' + aligned(brief);
+  return {std::move(text), std::move(fields), std::move(all)};
+}
+
+std::string heading(const std::string& name, const std::string& description) {
+  return wrapped(description.empty() ? name : name + ": " + description, 0) + "\n\n";
+}
+
+template <class Described>
+std::vector<ParameterListing> listing_of(Described described) {
+  return listing(parameters_of(described), described.settings);
+}
+
+std::string in_cell(std::string text) {
+  return text.empty() ? text : "`" + text + "`";
+}
+
+}  // namespace
+
+Document list_report() {
+  Document document{.text = "",
+                    .json = Json::object(),
+                    .table = {.file = "", .columns = {"kind", "name", "description"}}};
+  for (const auto& [kind, plural] :
+       {std::pair{FileKind::Topology, "topologies"}, std::pair{FileKind::Workload, "workloads"},
+        std::pair{FileKind::Style, "styles"}}) {
+    Table section{.file = "", .columns = {plural, ""}};
+    for (const std::string& name : bundled_names(kind)) {
+      const std::string description = load_settings(kind, name).values["description"].text;
+      section.rows.push_back({{"  " + name, description}});
+      document.table.rows.push_back({{std::string(name_of(kind)), name, description}});
+      document.json[plural].push_back({{"name", name}, {"description", description}});
+    }
+    document.text += (document.text.empty() ? "" : "\n") + aligned(section);
+  }
+  return document;
+}
+
+Document topology_report(const Topology& topology) {
+  const Machine& machine = topology.machine;
+  const Count pes = std::ssize(topology.floorplan.pes);
+  const Count memories = topology.floorplan.memories;
+  const double flops =
+      machine.pe.matrix.rate.per_second(machine.pe.clock) * static_cast<double>(pes);
+  const double bandwidth =
+      machine.memory.bandwidth.per_second(machine.pe.clock) * static_cast<double>(memories);
+  const Wiring& wiring = topology.network.wiring();
+  std::string text = heading(machine.name, machine.description);
+  text += labelled("size",
+                   fmt::format("{}, {}, {}; {} and {}", counted(machine.sip.count, "SIP"),
+                               counted(machine.sip.count * machine.cube.count, "cube"),
+                               counted(pes, "PE"), counted(std::ssize(wiring.node_names), "node"),
+                               counted(std::ssize(wiring.links), "link")));
+  text +=
+      labelled("peak", fmt::format("{} in f16 at the unloaded clock; {} from memory",
+                                   with_prefix(flops, "FLOP/s"), with_prefix(bandwidth, "B/s")));
+  if (!machine.validated) {
+    text += labelled("note",
+                     "This machine, as described here, has never been checked against hardware.");
+  }
+  return with_values(std::move(text),
+                     {{"kind", "topology"},
+                      {"name", machine.name},
+                      {"pes", pes},
+                      {"peak_flop_per_s", flops},
+                      {"memory_bytes_per_s", bandwidth}},
+                     listing_of(machine));
+}
+
+Document style_report(const Style& style) {
+  return with_values(
+      heading(style.name, style.description) +
+          labelled("candidates", counted(std::ssize(style.candidates), "tiling")),
+      {{"kind", "style"}, {"name", style.name}, {"candidates", style.candidates.size()}},
+      listing_of(style));
+}
+
+Document workload_report(const Workload& workload, const Topology* topology) {
+  const Work work = work_of(workload);
+  Json fields{{"kind", "workload"},
+              {"name", workload.name},
+              {"flops", work.flops},
+              {"tensor_bytes", work.tensors.count()}};
+  std::string text = heading(workload.name, workload.description);
+  text += labelled("operation", describe_operation(workload));
+  text += labelled("work", fmt::format("{} FLOPs; {} B of inputs and outputs",
+                                       with_commas(work.flops), with_commas(work.tensors.count())));
+  if (topology != nullptr) {
+    StyleLibrary styles;
+    const std::vector<Kernel> kernels = legal_kernels(*topology, workload, styles);
+    add_kernel_fields(fields, topology->machine, kernels.front());
+    fields["candidates"] = kernels.size();
+    text += labelled(
+        "kernel",
+        fmt::format("{}: {}{}", kernels.front().style->name,
+                    describe_tiling(kernels.front().tiling),
+                    kernels.size() > 1 ? fmt::format(" (first of {})", kernels.size()) : ""));
+    text += describe_launches(fields);
+  }
+  std::vector<ParameterListing> values = listing_of(workload);
+  std::erase_if(values,
+                [&](const ParameterListing& one) { return !applies_to(workload.op, one.path); });
+  Document document = with_values(std::move(text), std::move(fields), values);
+  for (const char* key : {"tensor_bytes", "flops"}) {
+    document.table.rows.insert(document.table.rows.begin(),
+                               {{key, document.json[key].dump(), "derived", "", ""}});
+  }
+  return document;
+}
+
+Document keys_report(FileKind kind) {
+  const std::array listings{listing_of(Machine{}), listing_of(Workload{}), listing_of(Style{})};
+  Table table{.file = "", .columns = {"key", "meaning", "allowed", "default"}};
+  std::string text = "| Key | Meaning | Allowed | Default |\n|---|---|---|---|\n";
+  for (const ParameterListing& key : listings[static_cast<std::size_t>(kind)]) {
+    table.rows.push_back(
+        {{key.path, key.meaning, key.allowed, key.required ? "required" : key.value}});
+    text += fmt::format("| `{}` | {} | {} | {} |\n", key.path, key.meaning, key.allowed,
+                        key.required ? "required" : in_cell(key.value));
+  }
+  Json rows = rows_as_json(table);
+  return {std::move(text), std::move(rows), std::move(table)};
+}
+
+}  // namespace tilesim

@@ -1,0 +1,71 @@
+#include "sim/topology/floorplan.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "sim/base/errors.hpp"
+#include "sim/base/text.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr Count kMaxPes = 65536;
+
+// Shares a SIP's PEs among its cubes in proportion to `cube.sizes`, by largest remainder.
+std::vector<Count> cube_sizes(const Machine& machine) {
+  const auto cubes = static_cast<std::size_t>(machine.cube.count);
+  std::vector<Count> sizes(cubes, machine.pe.count);
+  if (machine.pe.count_per == CountScope::Cube) {
+    return sizes;
+  }
+  std::vector<Count> weights(cubes, 1);
+  for (std::size_t cube = 0; cube < cubes && !machine.cube.sizes.empty(); ++cube) {
+    weights[cube] = machine.cube.sizes[cube % machine.cube.sizes.size()];
+  }
+  const Count total_weight = std::reduce(weights.begin(), weights.end());
+  for (std::size_t cube = 0; cube < cubes; ++cube) {
+    sizes[cube] = machine.pe.count * weights[cube] / total_weight;
+  }
+  std::vector<std::size_t> by_remainder(cubes);
+  std::iota(by_remainder.begin(), by_remainder.end(), 0);
+  std::ranges::stable_sort(by_remainder, std::greater(), [&](std::size_t cube) {
+    return machine.pe.count * weights[cube] % total_weight;
+  });
+  by_remainder.resize(
+      static_cast<std::size_t>(machine.pe.count - std::reduce(sizes.begin(), sizes.end())));
+  for (const std::size_t cube : by_remainder) {
+    ++sizes[cube];
+  }
+  return sizes;
+}
+
+}  // namespace
+
+std::string PeSite::name() const {
+  return fmt::format("sip{}.cube{}.pe{}", sip, cube, slot);
+}
+
+Floorplan lay_out(const Machine& machine) {
+  const std::vector<Count> sizes = cube_sizes(machine);
+  const Count total = std::reduce(sizes.begin(), sizes.end()) * machine.sip.count;
+  if (total > kMaxPes) {
+    throw InputError(fmt::format(
+        "{}: the machine has {} PEs, and the limit is {}. Lower pe.count, cube.count or sip.count.",
+        machine.settings.origin_of("pe.count"), with_commas(total), with_commas(kMaxPes)));
+  }
+  const bool sliced = machine.network.kind == NetworkKind::Mesh;
+  Floorplan plan;
+  for (int sip = 0; sip < machine.sip.count; ++sip) {
+    for (int cube = 0; cube < machine.cube.count; ++cube) {
+      for (int slot = 0; slot < sizes[static_cast<std::size_t>(cube)]; ++slot) {
+        plan.pes.push_back({sip, cube, slot, sliced ? static_cast<int>(plan.pes.size()) : sip});
+      }
+    }
+  }
+  plan.memories = plan.pes.back().memory + 1;
+  return plan;
+}
+
+}  // namespace tilesim

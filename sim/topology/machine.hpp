@@ -1,0 +1,204 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/base/dtype.hpp"
+#include "sim/base/settings.hpp"
+#include "sim/base/units.hpp"
+
+// A machine as its topology file describes it. machine_parameters.cpp gives each field's meaning.
+namespace tilesim {
+
+enum class CountScope { Sip, Cube };
+constexpr auto names_of(CountScope) {
+  return std::array{"sip", "cube"};
+}
+
+enum class NetworkKind { Crossbar, Mesh };
+constexpr auto names_of(NetworkKind) {
+  return std::array{"crossbar", "mesh"};
+}
+
+struct ThrottleSpec {
+  double matrix_ratio = 1;
+  Count matrix_pes = 1;
+  double droop = 0;
+  double onset = 0;
+  double memory_weight = 0;
+  Delay smoothing{10e-6};
+};
+
+struct ScratchpadSpec {
+  Bytes capacity;
+  Bytes reserved;
+  Bandwidth bandwidth;
+  std::optional<Bandwidth> fill_bandwidth;
+  bool shared_port = true;
+};
+
+struct MatrixUnitSpec {
+  FlopRate rate;
+  std::array<double, kDtypeCount> dtype_rates{1, 1, 0.25, 0.5, 2, 2, 0.25};
+  bool async = true;
+  Count rows = 64;
+  Count columns = 256;
+  Delay latency;
+  double queue_depth = 1024;
+  double warp_rate = 1;
+  Delay warp_latency;
+  bool shares_vector_slot = false;
+};
+
+struct VectorUnitSpec {
+  OperationRate rate;
+  OperationRate special_rate;
+  Delay warp_interval;
+  Delay latency;
+};
+
+struct DmaSpec {
+  bool tma = true;
+  bool async = true;
+  Bandwidth bandwidth;
+  std::optional<Bandwidth> thread_bandwidth;
+  std::optional<Bandwidth> write_bandwidth;
+  Bytes request{1};
+  Bytes chunk{Count{32} << 10};
+  Bytes in_flight{Count{256} << 10};
+  std::optional<Count> transfers;
+  Delay tma_issue;
+  Delay tma_latency;
+  Delay thread_issue;
+  Bytes thread_queue{Count{1} << 20};
+};
+
+struct PeSpec {
+  Count count = 1;
+  CountScope count_per = CountScope::Sip;
+  Frequency clock;
+  ThrottleSpec throttle;
+  Count blocks = 1;
+  Count threads = 1024;
+  Count block_threads = 1024;
+  Count warp_size = 32;
+  Count partitions = 1;
+  std::optional<Count> registers;
+  Count thread_registers = 255;
+  Delay barrier_latency;
+  ScratchpadSpec scratchpad;
+  MatrixUnitSpec matrix;
+  VectorUnitSpec vector;
+  DmaSpec dma;
+};
+
+struct CubeSpec {
+  Count count = 1;
+  std::vector<Count> sizes;
+  std::vector<Count> lone_pes;
+  Count cluster_blocks = 1;
+  Delay cluster_latency;
+  std::optional<Bandwidth> bandwidth;
+  Delay share_window;
+  double share_saving = 0;
+};
+
+struct SipSpec {
+  Count count = 1;
+  Bandwidth link_bandwidth{64e9};
+  Delay switch_latency;
+};
+
+struct CacheSpec {
+  Bytes capacity;
+  double usable = 1;
+  bool halves = false;
+  double copy_cost = 1;
+  std::optional<Bandwidth> bandwidth;
+  double write_cost = 1;
+  double padding_cost = 0;
+  Delay latency;
+  Delay loaded_latency;
+  Delay far_latency;
+  std::optional<Bandwidth> far_bandwidth;
+};
+
+struct MemorySpec {
+  Bytes capacity{Count{1} << 40};
+  Bandwidth bandwidth;
+  double efficiency = 1;
+  double write_cost = 1;
+  Delay latency;
+  Delay loaded_latency;
+};
+
+struct AtomicSpec {
+  std::optional<Bandwidth> bandwidth;
+  Delay line_interval;
+  Delay fence_latency;
+  double ordered_cost = 1;
+};
+
+struct LaunchSpec {
+  Delay latency;
+  Delay cold_latency;
+  Delay block_latency;
+  Delay block_interval;
+};
+
+struct MeshSpec {
+  Count cube_columns = 4;
+  Count side = 6;
+  std::vector<Count> holes;
+  std::vector<Count> pe_routers{0};
+  Bandwidth pe_bandwidth{256e9};
+  Bandwidth router_bandwidth{256e9};
+  Delay router_latency;
+  Delay hop_latency;
+  Count connections = 1;
+  Bandwidth connection_bandwidth{128e9};
+  Delay port_latency;
+};
+
+struct NetworkSpec {
+  NetworkKind kind = NetworkKind::Crossbar;
+  std::vector<std::string> failed_nodes;
+  MeshSpec mesh;
+};
+
+struct DefaultStyles {
+  std::string gemm = "generic_gemm";
+  std::string attention = "generic_attention";
+  std::string decode = "generic_decode";
+  std::string atomic_reduce = "generic_atomic";
+};
+
+struct Machine {
+  std::string name;
+  std::string description;
+  bool validated = false;
+  std::vector<std::string> gpu_names;
+  SipSpec sip;
+  CubeSpec cube;
+  PeSpec pe;
+  CacheSpec cache;
+  MemorySpec memory;
+  AtomicSpec atomics;
+  LaunchSpec launch;
+  NetworkSpec network;
+  DefaultStyles styles;
+
+  // The values as written, with their lines and sources.
+  Settings settings;
+
+  bool has_cache() const { return cache.capacity > Bytes(0); }
+  // FLOP a cycle of one PE.
+  double matrix_rate(Dtype dtype) const {
+    return pe.matrix.rate.per_cycle(pe.clock) *
+           pe.matrix.dtype_rates[static_cast<std::size_t>(dtype)];
+  }
+};
+
+}  // namespace tilesim

@@ -1,0 +1,259 @@
+#include "sim/topology/machine_parameters.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr Range kFraction{0, 1};
+constexpr Range kPositiveFraction{0.01, 1};
+constexpr Range kCost{0, 100};
+constexpr Range kCostOfOneOrMore{1, 100};
+constexpr Range kSize{0, 0x1p50};
+constexpr Range kPositiveSize{1, 0x1p50};
+constexpr Range kThreads{1, 65536};
+constexpr Range kRouterIndex{0, 1023};
+
+void declare_identity(Parameters& keys, Machine& machine) {
+  keys.optional("name", machine.name, "Shown in results. Absent: the file's name");
+  keys.optional("description", machine.description, "One line for `tilesim list`");
+  keys.optional("validated", machine.validated,
+                "Whether this very file has been checked against hardware. Not inherited");
+  keys.optional("gpu_names", machine.gpu_names,
+                "Values of a measurement's `gpu` column that mean this machine");
+}
+
+void declare_hierarchy(Parameters& keys, SipSpec& sip, CubeSpec& cube) {
+  keys.optional("sip.count", sip.count, "SIPs (packages, or GPUs), joined by a switch", {1, 1024});
+  keys.optional("sip.link_bandwidth", sip.link_bandwidth, "A SIP's link to the switch, each way");
+  keys.optional("sip.switch_latency", sip.switch_latency, "From one SIP to another, one way");
+  keys.optional("cube.count", cube.count, "Cubes (GPCs) in a SIP", {1, 4096});
+  keys.optional("cube.sizes", cube.sizes,
+                "Relative sizes of the cubes, repeated as needed, when PEs are counted by the SIP. "
+                "Absent: even",
+                {1, 65536});
+  keys.optional("cube.lone_pes", cube.lone_pes,
+                "For each cube, PEs that cannot join a cluster of more than two", {0, 65536});
+  keys.optional("cube.cluster_blocks", cube.cluster_blocks,
+                "Most blocks in a cluster, which runs inside one cube", {1, 32});
+  keys.optional("cube.cluster_latency", cube.cluster_latency,
+                "An arrival at another block's barrier");
+  keys.optional("cube.bandwidth", cube.bandwidth,
+                "A cube's link to the crossbar, each way. Absent: unlimited");
+  keys.optional("cube.share_window", cube.share_window,
+                "PEs of a cube that ask the cache for one tile within this time share the request");
+  keys.optional("cube.share_saving", cube.share_saving,
+                "The part of a shared request that neither the cache nor the cube's link carries",
+                kFraction);
+}
+
+void declare_pe(Parameters& keys, PeSpec& pe) {
+  keys.required("pe.count", pe.count, "PEs (SMs) in a SIP or a cube; see `pe.count_per`",
+                {1, 65536});
+  keys.optional("pe.count_per", pe.count_per, "What `pe.count` counts the PEs of");
+  keys.required("pe.clock", pe.clock, "The unloaded clock. `cycle` in any unit means this clock");
+  keys.optional("pe.blocks", pe.blocks, "Most blocks resident on a PE", {1, 256});
+  keys.optional("pe.threads", pe.threads, "Most threads resident on a PE", kThreads);
+  keys.optional("pe.block_threads", pe.block_threads, "Most threads in a block", kThreads);
+  keys.optional("pe.warp_size", pe.warp_size, "Threads in a warp", {1, 1024});
+  keys.optional("pe.partitions", pe.partitions,
+                "Equal parts of the register file and matrix unit; a warp uses one", {1, 64});
+  keys.optional("pe.registers", pe.registers, "32-bit registers in a PE. Absent: unlimited",
+                {1, 0x1p30});
+  keys.optional("pe.thread_registers", pe.thread_registers,
+                "Most registers a thread; the rest spill", {16, 65536});
+  keys.optional("pe.barrier_latency", pe.barrier_latency, "Passing a barrier that is open");
+}
+
+void declare_throttle(Parameters& keys, ThrottleSpec& throttle) {
+  keys.optional("pe.throttle.matrix_ratio", throttle.matrix_ratio,
+                "The clock during matrix work, as a part of `pe.clock`", kPositiveFraction);
+  keys.optional("pe.throttle.matrix_pes", throttle.matrix_pes,
+                "PEs that must do matrix work for the clock to fall", {1, 65536});
+  keys.optional("pe.throttle.droop", throttle.droop,
+                "The further part of `pe.clock` lost for each unit of load above the onset",
+                kFraction);
+  keys.optional("pe.throttle.onset", throttle.onset,
+                "The load at which the droop starts; 1 is the peak matrix rate", kFraction);
+  keys.optional("pe.throttle.memory_weight", throttle.memory_weight,
+                "The load that fully busy memory adds", kFraction);
+  keys.optional("pe.throttle.smoothing", throttle.smoothing, "The time constant of the load");
+}
+
+void declare_scratchpad(Parameters& keys, ScratchpadSpec& scratchpad) {
+  keys.required("pe.scratchpad.capacity", scratchpad.capacity,
+                "Shared memory (SMEM, TCM) that one block may use", kPositiveSize);
+  keys.optional("pe.scratchpad.reserved", scratchpad.reserved,
+                "Set aside for each resident block. The PE holds the capacity plus one of these",
+                kSize);
+  keys.required("pe.scratchpad.bandwidth", scratchpad.bandwidth,
+                "For the matrix and vector units and for stores");
+  keys.optional("pe.scratchpad.fill_bandwidth", scratchpad.fill_bandwidth,
+                "For loads that arrive. Absent: as `pe.scratchpad.bandwidth`");
+  keys.optional("pe.scratchpad.shared_port", scratchpad.shared_port,
+                "Whether fills take their time from the other uses");
+}
+
+void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
+  keys.required("pe.matrix.rate", matrix.rate, "Dense f16 rate of one PE's matrix unit");
+  for (std::size_t index = 1; index < kDtypeCount; ++index) {
+    keys.optional(std::string("pe.matrix.dtype_rates.") + names_of(Dtype{})[index],
+                  matrix.dtype_rates[index], "This dtype's rate over the f16 rate", {1e-4, 100});
+  }
+  keys.optional("pe.matrix.async", matrix.async,
+                "Whether it has asynchronous products that read the scratchpad (WGMMA)");
+  keys.optional("pe.matrix.rows", matrix.rows,
+                "Rows of one asynchronous product. Each such band reads B again", {1, 4096});
+  keys.optional("pe.matrix.columns", matrix.columns,
+                "Most columns of one asynchronous product. Each such band reads A again",
+                {8, 4096});
+  keys.optional("pe.matrix.latency", matrix.latency, "The tail of an asynchronous product");
+  keys.optional("pe.matrix.queue_depth", matrix.queue_depth,
+                "Asynchronous instructions that a warp can have waiting before issue blocks",
+                {0, 1024});
+  keys.optional("pe.matrix.warp_rate", matrix.warp_rate,
+                "The rate of warp-level products (`mma.sync`), as a part of `pe.matrix.rate`",
+                kPositiveFraction);
+  keys.optional("pe.matrix.warp_latency", matrix.warp_latency,
+                "The fill and drain of a tile of warp-level products");
+  keys.optional("pe.matrix.shares_vector_slot", matrix.shares_vector_slot,
+                "Whether matrix and vector work (GEMM and MATH) exclude each other");
+}
+
+void declare_vector(Parameters& keys, VectorUnitSpec& vector) {
+  keys.required("pe.vector.rate", vector.rate, "Element-wise operations of one PE");
+  keys.required("pe.vector.special_rate", vector.special_rate, "Special functions, such as exp2");
+  keys.optional("pe.vector.warp_interval", vector.warp_interval,
+                "The least time between two instructions of one warp");
+  keys.optional("pe.vector.latency", vector.latency, "The fill and drain of a tile of vector work");
+}
+
+void declare_dma(Parameters& keys, DmaSpec& dma) {
+  keys.optional("pe.dma.tma", dma.tma, "Whether an engine copies whole tiles (TMA)");
+  keys.optional("pe.dma.async", dma.async, "Whether threads can copy asynchronously (`cp.async`)");
+  keys.required("pe.dma.bandwidth", dma.bandwidth, "The PE's port for loads");
+  keys.optional("pe.dma.thread_bandwidth", dma.thread_bandwidth,
+                "The same port for loads that threads issue. Absent: as fast");
+  keys.optional("pe.dma.write_bandwidth", dma.write_bandwidth,
+                "Its port for stores and atomics. Absent: as for loads");
+  keys.optional("pe.dma.request", dma.request,
+                "A load request; a shorter one takes the port as long", {1, 4096});
+  keys.optional("pe.dma.chunk", dma.chunk, "A long transfer reserves its route this much at a time",
+                {256, 0x1p24});
+  keys.optional("pe.dma.in_flight", dma.in_flight, "Most bytes in flight from one PE, each way",
+                kPositiveSize);
+  keys.optional("pe.dma.transfers", dma.transfers,
+                "Most transfers in flight from one PE, each way. Absent: unlimited", {1, 65536});
+  keys.optional("pe.dma.tma_issue", dma.tma_issue, "What issuing one box costs the issuing warp");
+  keys.optional("pe.dma.tma_latency", dma.tma_latency, "What the engine adds to a copy's latency");
+  keys.optional("pe.dma.thread_issue", dma.thread_issue,
+                "What one per-thread copy, load or store instruction costs its warp");
+  keys.optional("pe.dma.thread_queue", dma.thread_queue,
+                "Threads stall while more than this waits for the port", kSize);
+}
+
+void declare_cache(Parameters& keys, CacheSpec& cache) {
+  keys.optional("cache.capacity", cache.capacity, "The L2 in front of a SIP's memory; 0 B for none",
+                {0, 0x1p40});
+  keys.optional("cache.usable", cache.usable, "The part of it that behaves as an ideal LRU cache",
+                kPositiveFraction);
+  keys.optional("cache.halves", cache.halves,
+                "Whether it has two halves, each of which copies what its cubes read of the other");
+  keys.optional("cache.copy_cost", cache.copy_cost,
+                "The extra room that data takes when both halves read it", kFraction);
+  keys.optional("cache.bandwidth", cache.bandwidth, "Reads, all PEs together. Absent: unlimited");
+  keys.optional("cache.write_cost", cache.write_cost, "A written byte's time over a read byte's",
+                kCostOfOneOrMore);
+  keys.optional("cache.padding_cost", cache.padding_cost,
+                "The same for a byte in an out-of-bounds row of a TMA box", kCost);
+  keys.optional("cache.latency", cache.latency, "A hit, from the PE and back");
+  keys.optional("cache.loaded_latency", cache.loaded_latency,
+                "Added to that, times the square of the utilisation");
+  keys.optional("cache.far_latency", cache.far_latency, "Added for lines in the other half");
+  keys.optional("cache.far_bandwidth", cache.far_bandwidth,
+                "Between the halves, both ways together. Absent: unlimited");
+}
+
+void declare_memory(Parameters& keys, MemorySpec& memory, AtomicSpec& atomics) {
+  keys.optional("memory.capacity", memory.capacity,
+                "One memory: a SIP's on a crossbar, a PE's slice on a mesh", kPositiveSize);
+  keys.required("memory.bandwidth", memory.bandwidth, "The peak of one memory");
+  keys.optional("memory.efficiency", memory.efficiency, "The part of the peak that reads reach",
+                kPositiveFraction);
+  keys.optional("memory.write_cost", memory.write_cost, "A written byte's time over a read byte's",
+                kCostOfOneOrMore);
+  keys.required("memory.latency", memory.latency, "What memory adds to the network and the cache");
+  keys.optional("memory.loaded_latency", memory.loaded_latency,
+                "Added to that, times the square of the utilisation");
+  keys.optional("atomics.bandwidth", atomics.bandwidth,
+                "Atomic updates at one cache or memory. Absent: as fast as writes");
+  keys.optional("atomics.line_interval", atomics.line_interval,
+                "The least time between two updates of one cached line");
+  keys.optional("atomics.fence_latency", atomics.fence_latency,
+                "A memory fence, once earlier writes have landed");
+  keys.optional("atomics.ordered_cost", atomics.ordered_cost,
+                "The time of an update with a memory order over a relaxed one's", kCostOfOneOrMore);
+}
+
+void declare_launch(Parameters& keys, LaunchSpec& launch) {
+  keys.optional("launch.latency", launch.latency, "From a kernel's start to its first block");
+  keys.optional("launch.cold_latency", launch.cold_latency,
+                "Added with `cache: cold`, for code and page tables");
+  keys.optional("launch.block_latency", launch.block_latency,
+                "From a block's end to the start of the block that takes its place");
+  keys.optional("launch.block_interval", launch.block_interval,
+                "The least time between two block starts in a SIP");
+}
+
+void declare_network(Parameters& keys, NetworkSpec& network) {
+  keys.optional("network.kind", network.kind,
+                "`crossbar`: a SIP's cubes share one memory. `mesh`: routers, and a slice a PE");
+  keys.optional("network.failed_nodes", network.failed_nodes,
+                "Nodes that carry nothing, such as `sip0.cube3.router7`");
+  MeshSpec& mesh = network.mesh;
+  keys.optional("network.mesh.cube_columns", mesh.cube_columns, "Cubes in a row of a SIP",
+                {1, 4096});
+  keys.optional("network.mesh.side", mesh.side,
+                "Routers along each side of a cube, numbered row by row from 0", {1, 32});
+  keys.optional("network.mesh.holes", mesh.holes, "Router positions that are empty", kRouterIndex);
+  keys.optional("network.mesh.pe_routers", mesh.pe_routers,
+                "The router of each PE of a cube and its slice, repeated as needed", kRouterIndex);
+  keys.optional("network.mesh.pe_bandwidth", mesh.pe_bandwidth, "A PE's link to its router");
+  keys.optional("network.mesh.router_bandwidth", mesh.router_bandwidth,
+                "Between neighbouring routers, each way");
+  keys.optional("network.mesh.router_latency", mesh.router_latency,
+                "Entering and leaving the routers, one way");
+  keys.optional("network.mesh.hop_latency", mesh.hop_latency, "From one router to the next");
+  keys.optional("network.mesh.connections", mesh.connections,
+                "Edge routers that each of a cube's four UCIe ports attaches to", {1, 32});
+  keys.optional("network.mesh.connection_bandwidth", mesh.connection_bandwidth,
+                "One such connection, each way");
+  keys.optional("network.mesh.port_latency", mesh.port_latency, "Passing one UCIe port");
+}
+
+void declare_styles(Parameters& keys, DefaultStyles& styles) {
+  keys.optional("styles.gemm", styles.gemm, "The kernel style of a GEMM that names none");
+  keys.optional("styles.attention", styles.attention, "The same for attention prefill");
+  keys.optional("styles.decode", styles.decode, "The same for decoding");
+  keys.optional("styles.atomic_reduce", styles.atomic_reduce, "The same for atomic reductions");
+}
+
+}  // namespace
+
+Parameters parameters_of(Machine& machine) {
+  Parameters keys;
+  declare_identity(keys, machine);
+  declare_hierarchy(keys, machine.sip, machine.cube);
+  declare_pe(keys, machine.pe);
+  declare_throttle(keys, machine.pe.throttle);
+  declare_scratchpad(keys, machine.pe.scratchpad);
+  declare_matrix(keys, machine.pe.matrix);
+  declare_vector(keys, machine.pe.vector);
+  declare_dma(keys, machine.pe.dma);
+  declare_cache(keys, machine.cache);
+  declare_memory(keys, machine.memory, machine.atomics);
+  declare_launch(keys, machine.launch);
+  declare_network(keys, machine.network);
+  declare_styles(keys, machine.styles);
+  return keys;
+}
+
+}  // namespace tilesim

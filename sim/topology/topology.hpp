@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sim/topology/floorplan.hpp"
+#include "sim/topology/machine.hpp"
+#include "sim/topology/network.hpp"
+
+namespace tilesim {
+
+// A checked machine, with its PEs laid out and its graph built.
+struct Topology {
+  explicit Topology(Machine description);
+
+  Machine machine;
+  Floorplan floorplan;
+  Network network;
+};
+
+// Both throw InputError.
+Topology make_topology(Settings settings, const std::vector<Override>& overrides = {});
+Topology load_topology(const std::string& name_or_path,
+                       const std::vector<Override>& overrides = {});
+
+}  // namespace tilesim

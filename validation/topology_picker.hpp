@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sim/topology/topology.hpp"
+
+namespace tilesim {
+
+// Finds the topology for a measurement's `gpu`, and loads each once.
+class TopologyPicker {
+ public:
+  // With `forced`, every GPU gets that topology.
+  TopologyPicker(std::optional<std::string> forced, std::vector<Override> overrides);
+
+  // Null if no bundled topology fits. Adds a warning, once, if the fit is doubtful.
+  const Topology* pick(const std::string& gpu, std::vector<std::string>& warnings);
+
+ private:
+  const Topology& load(const std::string& name);
+
+  std::optional<std::string> forced_;
+  std::vector<Override> overrides_;
+  std::map<std::string, Topology> loaded_;
+  std::map<std::string, const Topology*> picked_;
+};
+
+}  // namespace tilesim

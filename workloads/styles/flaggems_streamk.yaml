@@ -1,0 +1,19 @@
+format: 1
+extends: triton_pointer
+description: FlagGems' Stream-K GEMM in Triton; split tiles first, then a launch of whole ones
+validated_dtypes: [f16, bf16]
+
+loads:
+  wrap_edges: true
+  peel_last_step: true
+schedule:
+  allowed: [stream_k]
+  atomic_fixup_dtypes: [f16, f32]
+  separate_launch: true
+
+costs:
+  step: {value: 40 cycles, source: fit}
+  fixup: {value: 1000 cycles, source: fit}
+
+candidates:
+  - {tile_m: 128, tile_n: 128, tile_k: 128, stages: 3, warps: 8}

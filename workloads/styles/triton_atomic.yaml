@@ -1,0 +1,12 @@
+format: 1
+extends: generic_atomic
+description: Triton's tl.atomic_add and tl.atomic_max on tiles in registers
+validated_dtypes: [f32, f16, i32]
+
+atomics:
+  strided: true
+limits:
+  powers_of_two: true
+
+costs:
+  setup: {value: 100 cycles, source: fit}

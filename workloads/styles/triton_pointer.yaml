@@ -1,0 +1,34 @@
+format: 1
+description: Triton GEMM with masked pointer loads (cp.async)
+lowering: gemm
+validated_dtypes: [f16]
+
+loads:
+  method: async
+  stage_in_registers: true
+stores:
+  method: plain
+  staging: pipeline
+limits:
+  powers_of_two: true
+  tile_m_multiple: 16
+
+costs:
+  setup: {value: 500 cycles, source: fit}
+  step: {value: 40 cycles, source: fit}
+  epilogue: {value: 200 cycles, source: fit}
+  convert: {value: 2, source: fit}
+registers:
+  base: {value: 26, source: compiler reports}
+  per_copy: {value: 3.3, source: compiler reports}
+
+candidates:
+  - {tile_m: 128, tile_n: 256, tile_k: 64, stages: [4, 3], warps: 8}
+  - {tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8}
+  - {tile_m: 128, tile_n: 128, tile_k: 64, stages: 3, warps: 4}
+  - {tile_m: 128, tile_n: 128, tile_k: 32, stages: 4, warps: 4}
+  - {tile_m: 64, tile_n: 256, tile_k: 32, stages: 4, warps: 4}
+  - {tile_m: 64, tile_n: [128, 64], tile_k: 64, stages: [5, 4], warps: 4}
+  - {tile_m: 64, tile_n: 32, tile_k: 128, stages: 5, warps: 4}
+  - {tile_m: [32, 16], tile_n: 64, tile_k: 128, stages: 4, warps: 4}
+  - {tile_m: [64, 16], tile_n: 64, tile_k: 32, stages: 2, warps: 4}

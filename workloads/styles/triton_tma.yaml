@@ -1,0 +1,29 @@
+format: 1
+description: Triton GEMM with tensor descriptors (TMA loads and store)
+lowering: gemm
+validated_dtypes: [f16]
+
+loads:
+  method: tma
+  stage_in_registers: true
+stores:
+  method: tma
+  staging: pipeline
+limits:
+  powers_of_two: true
+  tile_m_multiple: 16
+
+costs:
+  setup: {value: 500 cycles, source: fit}
+  step: {value: 40 cycles, source: fit}
+  epilogue: {value: 200 cycles, source: fit}
+  convert: {value: 1, source: fit}
+
+candidates:
+  - {tile_m: 128, tile_n: 256, tile_k: 64, stages: [4, 3], warps: 8}
+  - {tile_m: 256, tile_n: 128, tile_k: 64, stages: 4, warps: 8}
+  - {tile_m: 128, tile_n: 128, tile_k: 128, stages: 3, warps: 8}
+  - {tile_m: 128, tile_n: 128, tile_k: 64, stages: [3, 2], warps: 4}
+  - {tile_m: 64, tile_n: 128, tile_k: 64, stages: 4, warps: 4}
+  - {tile_m: [64, 16], tile_n: 64, tile_k: 128, stages: 4, warps: 4}
+  - {tile_m: 64, tile_n: 64, tile_k: 64, stages: 3, warps: 4}
