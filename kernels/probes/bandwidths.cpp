@@ -47,7 +47,7 @@ void probe_l2(Bench& bench, Move move, const std::string& name, const std::strin
                  Unit::GbPerSecond, "Each SM of the largest GPC " + what);
   }
   bench.report(name, gb_per_second(bench, cached(bench.all_sms)), Unit::GbPerSecond,
-               "Every SM " + what);
+               "Until the largest GPC is done, every SM " + what);
 }
 
 // A far line is copied into the reader's half, so only its first read crosses between the halves.

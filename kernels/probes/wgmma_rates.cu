@@ -188,7 +188,8 @@ void probe_fills(Bench& bench) {
   const Load unpaced{.steps = 4096, .fills = true};
   int fills = 0;
   const double cycles = run<N>(bench, unpaced, &fills).mean_cycles();
-  const std::string method = "Two warpgroups of one SM while TMA keeps 128 KiB in flight from L2.";
+  const std::string method =
+      "Two warpgroups of one SM while one thread fetches boxes of 32 KiB as fast as it can.";
   bench.report("wgmma_rate" + shape + "_with_unpaced_fills", flops(N, unpaced) / cycles,
                Unit::FlopPerCycle, method);
   bench.report("tma_bandwidth_beside_wgmma" + shape, fills / cycles * kFillBytes,
