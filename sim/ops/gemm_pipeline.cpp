@@ -175,33 +175,40 @@ Ranks GemmPipeline::column_peers(int rank) const {
 }
 
 GemmPipeline::Loads GemmPipeline::loads_of(TilePlace place, int rank) const {
-  const auto slice = [](CopyId spec, Count matrix, Offset tile, Count first_row, Ranks ranks) {
+  const auto slice = [](CopyId spec, Count matrix, Offset tile, Count row, Ranks ranks) {
     return Copy{.spec = spec,
                 .matrix = matrix,
-                .in_tensor = {tile.row + first_row, tile.column},
-                .in_buffer = {first_row, 0},
+                .in_tensor = {tile.row + row, tile.column},
+                .in_buffer = {row, 0},
                 .ranks = ranks};
   };
-  return {slice(load_a_, problem_.matrix_of_a(place.matrix), problem_.in_a(place.row, 0),
-                rank / cluster_.rows * a_box_.rows, cluster_.columns > 1 ? row_peers(rank) : 0),
-          slice(load_b_, place.matrix, problem_.in_b(0, place.column),
-                rank % cluster_.rows * b_box_.rows, cluster_.rows > 1 ? column_peers(rank) : 0)};
+  return {{slice(load_a_, problem_.matrix_of_a(place.matrix), problem_.in_a(place.row, 0),
+                 rank / cluster_.rows * a_box_.rows, cluster_.columns > 1 ? row_peers(rank) : 0),
+           problem_.transpose_a},
+          {slice(load_b_, place.matrix, problem_.in_b(0, place.column),
+                 rank % cluster_.rows * b_box_.rows, cluster_.rows > 1 ? column_peers(rank) : 0),
+           !problem_.transpose_b}};
 }
 
-Copy GemmPipeline::at_step(Copy load, bool depth_is_row, Count step, int slot) const {
-  (depth_is_row ? load.in_tensor.row : load.in_tensor.column) += step * tile_k_;
-  load.slot = slot;
-  load.barrier = full_ + slot;
-  return load;
+const Instruction& GemmPipeline::at_step(Load& load, Count step, int slot) const {
+  Copy& copy = std::get<Copy>(load.copy);
+  if (load.depth_is_row) {
+    copy.in_tensor.row = step * tile_k_ + copy.in_buffer.row;
+  } else {
+    copy.in_tensor.column = step * tile_k_;
+  }
+  copy.slot = slot;
+  copy.barrier = full_ + slot;
+  return load.copy;
 }
 
 Script GemmPipeline::produce(TilePlace place, Span<Count> steps, Progress& progress) const {
-  const Loads loads = loads_of(place, progress.block.rank);
+  Loads loads = loads_of(place, progress.block.rank);
   RingCursor& ring = progress.loading;
   for (Count step = steps.begin; step < steps.end; ++step) {
     co_yield Wait{empty_ + ring.slot(), ring.lap()};
-    co_yield at_step(loads.a, problem_.transpose_a, step, ring.slot());
-    co_yield at_step(loads.b, !problem_.transpose_b, step, ring.slot());
+    co_yield at_step(loads.a, step, ring.slot());
+    co_yield at_step(loads.b, step, ring.slot());
     ring.advance();
   }
 }
@@ -236,7 +243,7 @@ Script GemmPipeline::consume(Span<Count> steps, Progress& progress) const {
 Script GemmPipeline::load_and_compute(TilePlace place, Span<Count> steps, bool accumulate,
                                       Progress& progress) const {
   const int rank = progress.block.rank;
-  const Loads loads = loads_of(place, rank);
+  Loads loads = loads_of(place, rank);
   const Ranks peers = row_peers(rank) | column_peers(rank);
   RingCursor& loading = progress.loading;
   RingCursor& computing = progress.computing;
@@ -252,8 +259,8 @@ Script GemmPipeline::load_and_compute(TilePlace place, Span<Count> steps, bool a
         co_yield Arrive{empty_ + loading.slot(), peers};
         co_yield Wait{empty_ + loading.slot(), loading.lap()};
       }
-      co_yield at_step(loads.a, problem_.transpose_a, steps.begin + loaded, loading.slot());
-      co_yield at_step(loads.b, !problem_.transpose_b, steps.begin + loaded, loading.slot());
+      co_yield at_step(loads.a, steps.begin + loaded, loading.slot());
+      co_yield at_step(loads.b, steps.begin + loaded, loading.slot());
       loading.advance();
     }
     co_yield Wait{full_ + computing.slot(), computing.lap() + 1};

@@ -40,15 +40,20 @@ class GemmPipeline {
                           Progress& progress) const;
 
  private:
-  // A step's two loads but for their depth and slot.
+  // An operand's load, which moves along k from step to step.
+  struct Load {
+    Instruction copy;
+    bool depth_is_row;
+  };
+
   struct Loads {
-    Copy a;
-    Copy b;
+    Load a;
+    Load b;
   };
 
   void declare_products(const KernelRequest& request, Launch& launch, BufferId a, BufferId b);
   Loads loads_of(TilePlace place, int rank) const;
-  Copy at_step(Copy load, bool depth_is_row, Count step, int slot) const;
+  const Instruction& at_step(Load& load, Count step, int slot) const;
   // The blocks that share this one's A tile, and those that share its B tile.
   Ranks row_peers(int rank) const;
   Ranks column_peers(int rank) const;

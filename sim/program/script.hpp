@@ -16,7 +16,8 @@ class Script {
   using Handle = std::coroutine_handle<promise_type>;
 
   struct promise_type {
-    Instruction instruction;
+    Instruction made;
+    const Instruction* instruction = nullptr;
     // The script that was just yielded; it lives in this coroutine's frame.
     Handle callee;
     Handle caller;
@@ -29,7 +30,13 @@ class Script {
 
     template <std::convertible_to<Instruction> Kind>
     std::suspend_always yield_value(const Kind& next) {
-      instruction.emplace<Kind>(next);
+      made.emplace<Kind>(next);
+      return yield_value(made);
+    }
+
+    // A hot loop keeps its instructions and updates them, which saves copying them.
+    std::suspend_always yield_value(const Instruction& next) {
+      instruction = &next;
       return {};
     }
 
@@ -64,7 +71,7 @@ class Script {
       } else if (promise.callee) {
         running_ = std::exchange(promise.callee, {});
       } else {
-        return &promise.instruction;
+        return promise.instruction;
       }
     }
     return nullptr;
