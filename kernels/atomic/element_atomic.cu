@@ -36,6 +36,22 @@ struct Modify<BySign<IfPositive, IfNegative>, Order, Returns> {
   }
 };
 
+// The add of a single f16 compiles to a compare-and-swap loop, which collapses under contention.
+// Adding a pair whose other half is -0 changes the same one element.
+template <class Order, bool Returns>
+struct Modify<AddF16, Order, Returns> {
+  using Bits = std::uint16_t;
+
+  __device__ static Bits apply(Bits* target, Bits value) {
+    constexpr std::uint32_t kNegativeZero = 0x8000;
+    const int half = reinterpret_cast<std::uintptr_t>(target) / sizeof(Bits) % 2;
+    const std::uint32_t pair =
+        (std::uint32_t{value} << 16 * half) | (kNegativeZero << 16 * (1 - half));
+    auto* word = reinterpret_cast<std::uint32_t*>(target - half);
+    return Modify<AddF16x2, Order, Returns>::apply(word, pair) >> 16 * half;
+  }
+};
+
 template <class Order>
 struct Load {
   using Bits = std::uint32_t;
