@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -49,16 +51,10 @@ template <class... Parameters>
 Laps time_warm(void (*kernel)(Lap*, Parameters...), const LaunchShape& shape,
                std::type_identity_t<Parameters>... arguments) {
   time_once(kernel, shape, arguments...);
-  const Laps first = time_once(kernel, shape, arguments...);
-  const Laps second = time_once(kernel, shape, arguments...);
-  const Laps third = time_once(kernel, shape, arguments...);
-  const auto lies_between = [](const Laps& middle, const Laps& one, const Laps& other) {
-    return (middle.mean_ns() - one.mean_ns()) * (middle.mean_ns() - other.mean_ns()) <= 0;
-  };
-  if (lies_between(first, second, third)) {
-    return first;
-  }
-  return lies_between(second, first, third) ? second : third;
+  std::array laps{time_once(kernel, shape, arguments...), time_once(kernel, shape, arguments...),
+                  time_once(kernel, shape, arguments...)};
+  std::ranges::sort(laps, {}, &Laps::mean_ns);
+  return laps[1];
 }
 
 }  // namespace tilesim::gpu

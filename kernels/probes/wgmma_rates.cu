@@ -87,7 +87,7 @@ __device__ unsigned multiply(const Load& load, SmemAddress base, int warpgroup) 
   };
   pin_registers(sums);
   if (load.cycles_per_step > 0) {
-    // SMs that pulse in unison would pull the clock further down than real kernels do.
+    // Staggered, so that the whole GPU draws a steady load.
     const std::int64_t start = clock64() - blockIdx.x * load.cycles_per_step / gridDim.x;
     for (int step = 0; step < load.steps; ++step) {
       wait_until(start + std::int64_t{step} * load.cycles_per_step);
