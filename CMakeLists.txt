@@ -3,6 +3,7 @@ project(tilesim VERSION 0.1.0 LANGUAGES CXX)
 
 option(TILESIM_TESTS "Build the tests and the benchmark" ${PROJECT_IS_TOP_LEVEL})
 option(TILESIM_WERROR "Treat warnings as errors" OFF)
+option(TILESIM_UNITY "Compile the engine as one unit, which makes it faster" ON)
 set(TILESIM_CUDA AUTO CACHE STRING "Build tilesim-gpu: ON, OFF, or AUTO if nvcc is there")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -18,12 +18,15 @@ target_link_libraries(tilesim_topology PRIVATE Boost::headers)
 tilesim_library(program program tilesim_topology)
 tilesim_library(ops ops tilesim_program)
 
-tilesim_library(engine engine tilesim_program)
-target_link_libraries(tilesim_engine PRIVATE PkgConfig::systemc Boost::headers)
+add_library(tilesim_systemc INTERFACE)
+target_link_libraries(tilesim_systemc INTERFACE PkgConfig::systemc)
 # Debian builds SystemC as C++17, and its headers check that users claim the same.
-target_compile_definitions(tilesim_engine PRIVATE SC_CPLUSPLUS=201703L)
+target_compile_definitions(tilesim_systemc INTERFACE SC_CPLUSPLUS=201703L)
+
+tilesim_library(engine engine tilesim_program)
+target_link_libraries(tilesim_engine PRIVATE tilesim_systemc Boost::headers)
 # The inner loop spans several files.
-set_target_properties(tilesim_engine PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(tilesim_engine PROPERTIES UNITY_BUILD ${TILESIM_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 
 tilesim_library(numerics numerics tilesim_ops)
 

@@ -43,6 +43,7 @@ cache:
   bandwidth: {value: 5120 B/cycle, source: datasheet}
 
 memory:
+  capacity: {value: 80 GiB, source: datasheet}
   bandwidth: {value: 2039 GB/s, source: datasheet}
 
 atomics:

@@ -18,7 +18,7 @@ pe:
   scratchpad:
     capacity: {value: 16 MB, source: kernbench}
     bandwidth: {value: 512 GB/s, source: kernbench}
-    shared_port: {value: false, source: kernbench (512 GB/s each way)}
+    fill_bandwidth: {value: 512 GB/s, source: kernbench}
   matrix:
     rate: {value: 8000 FLOP/cycle, source: kernbench (8 TFLOP/s at 1 GHz)}
     rows: {value: 32, source: assumed from the default tile}

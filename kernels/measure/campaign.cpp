@@ -21,7 +21,7 @@ constexpr std::array kResultColumns{"gpu",
                                     "registers",
                                     "smem_bytes",
                                     "spills",
-                                    "blocks",
+                                    "launched_blocks",
                                     "result_error",
                                     "kernel_name"};
 
@@ -49,7 +49,7 @@ void record(Row& row, const Timing& timing) {
   row.set("measured_clock_mhz", timing.clock_mhz > 0 ? rounded(timing.clock_mhz, 1) : "");
   row.set("registers", timing.registers);
   row.set("smem_bytes", timing.smem_bytes);
-  row.set("blocks", std::to_string(timing.blocks));
+  row.set("launched_blocks", std::to_string(timing.blocks));
   if (row.text("kernel") == "cublas") {
     row.set("kernel_name", timing.kernel_name);
   }

@@ -9,6 +9,7 @@
 
 #include "sim/base/errors.hpp"
 #include "sim/base/text.hpp"
+#include "sim/base/values.hpp"
 
 namespace tilesim {
 namespace {
@@ -142,7 +143,49 @@ void check_single_document(const std::string& text, const std::string& file) {
   }
 }
 
+void emit_value(YAML::Emitter& out, const std::string& text) {
+  if (text.starts_with('[') && text.ends_with(']')) {
+    out << YAML::Flow << *list_items(text);
+  } else {
+    out << text;
+  }
+}
+
 }  // namespace
+
+std::string to_yaml(const Settings& settings, const std::vector<std::string>& paths) {
+  YAML::Emitter out;
+  out << YAML::BeginMap;
+  std::vector<std::string> open;
+  const auto close_down_to = [&](std::size_t depth) {
+    for (; open.size() > depth; open.pop_back()) {
+      out << YAML::EndMap;
+    }
+  };
+  for (const std::string& path : paths) {
+    const auto found = settings.values.find(path);
+    if (found == settings.values.end()) {
+      continue;
+    }
+    const std::vector<std::string> keys = split(path, ".");
+    close_down_to(static_cast<std::size_t>(std::ranges::mismatch(open, keys).in1 - open.begin()));
+    while (open.size() + 1 < keys.size()) {
+      out << YAML::Key << open.emplace_back(keys[open.size()]) << YAML::Value << YAML::BeginMap;
+    }
+    const Setting& setting = found->second;
+    out << YAML::Key << keys.back() << YAML::Value;
+    if (setting.source.empty()) {
+      emit_value(out, setting.text);
+      continue;
+    }
+    out << YAML::Flow << YAML::BeginMap << YAML::Key << "value" << YAML::Value;
+    emit_value(out, setting.text);
+    out << YAML::Key << "source" << YAML::Value << setting.source << YAML::EndMap;
+  }
+  close_down_to(0);
+  out << YAML::EndMap;
+  return std::string(out.c_str()) + '\n';
+}
 
 Settings parse_yaml(const std::string& text, const std::string& file) {
   check_single_document(text, file);

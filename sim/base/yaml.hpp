@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "sim/base/settings.hpp"
 
@@ -9,5 +10,9 @@ namespace tilesim {
 // Flattens a YAML mapping to dotted paths. `{value: V, source: S}` is a value with its source, and
 // the mappings in a list are numbered from 0. Throws InputError.
 Settings parse_yaml(const std::string& text, const std::string& file);
+
+// The values of `paths` that are set, in that order, with their sources. The paths of a section
+// must be next to each other.
+std::string to_yaml(const Settings& settings, const std::vector<std::string>& paths);
 
 }  // namespace tilesim

@@ -57,6 +57,8 @@ class CommandLine {
     declare_run();
     declare_predict();
     declare_compare();
+    declare_probe();
+    declare_calibrate();
     declare_list();
     declare_show();
   }
@@ -69,6 +71,9 @@ class CommandLine {
       return std::nullopt;
     } catch (const CLI::ParseError& error) {
       const auto chosen = app_.get_subcommands();
+      if (chosen.empty() && argc > 1) {
+        throw InputError("'" + printable(argv[1]) + "' is no command. See `tilesim --help`.");
+      }
       throw InputError(printable(error.what()) + ". See `tilesim " +
                        (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help`.");
     }
@@ -77,6 +82,12 @@ class CommandLine {
     }
     for (const std::string& assignment : assignments_) {
       add_override(assignment, arguments());
+    }
+    const bool has_no_workload =
+        invocation_.command == probe_command || invocation_.command == calibrate_command;
+    if (has_no_workload && !arguments().workload_overrides.empty()) {
+      throw InputError(arguments().workload_overrides.front().origin +
+                       ": this command has no workload.");
     }
     invocation_.format =
         format_.value_or(invocation_.command == predict_command ? Format::Csv : Format::Text);
@@ -160,6 +171,26 @@ class CommandLine {
     command.add_option("--every", arguments().stride, "Take every Nth row of each kernel")
         ->check(CLI::Range(Count{1}, Count{1} << 30));
     command.add_flag("--rows", arguments().every_row, "List every row, not only the worst");
+  }
+
+  void declare_probe() {
+    CLI::App& command =
+        add_command("probe", probe_command, "Run the hardware probes in the simulator",
+                    "-t h100 --against validation/data/h100_probes.csv");
+    add_machine(command).required();
+    command
+        .add_option("--against", arguments().inputs,
+                    "A card's probes, to set beside the simulated ones")
+        ->expected(1);
+  }
+
+  void declare_calibrate() {
+    CLI::App& command =
+        add_command("calibrate", calibrate_command, "Turn a card's probes into a topology",
+                    "probes.csv -t h100 -o mine.yaml");
+    add_input(command, "probes", "The output of tilesim-gpu probe").expected(1);
+    add_machine(command).required()->description(
+        "The topology that supplies what probes cannot see");
   }
 
   void declare_list() {

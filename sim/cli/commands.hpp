@@ -46,6 +46,8 @@ struct Reply {
 Reply run_command(const Arguments& arguments);
 Reply predict_command(const Arguments& arguments);
 Reply compare_command(const Arguments& arguments);
+Reply probe_command(const Arguments& arguments);
+Reply calibrate_command(const Arguments& arguments);
 Reply list_command(const Arguments& arguments);
 Reply show_command(const Arguments& arguments);
 

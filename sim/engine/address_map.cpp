@@ -1,5 +1,7 @@
 #include "sim/engine/address_map.hpp"
 
+#include "sim/base/hash.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -41,7 +43,7 @@ void AddressMap::find_home(const Tensor& tensor, Count matrix, Offset at, int me
                            Piece& piece) const {
   if (!tensor.placement) {
     // Hashed, as memory controllers do, so that no stride lands on one memory.
-    piece.memory = memories_[(piece.key * 0x9E3779B97F4A7C15 >> 32) % memories_.size()];
+    piece.memory = memories_[hashed(piece.key, 32) % memories_.size()];
     return;
   }
   const Shard shard =

@@ -10,11 +10,12 @@ constexpr double kSlowestRatio = 0.01;
 
 }  // namespace
 
-Clock::Clock(const PeSpec& pe, Count pes, std::optional<Frequency> pinned)
+Clock::Clock(const PeSpec& pe, Count pes, double live, std::optional<Frequency> pinned)
     : throttle_(pe.throttle),
       fastest_(pinned.value_or(pe.clock)),
       pinned_(pinned.has_value()),
       pes_(static_cast<double>(pes)),
+      live_(live),
       smoothing_(std::max(pe.throttle.smoothing.time(pe.clock), Time(1))),
       period_(kPicosecondsPerSecond / fastest_.real()) {}
 
@@ -29,7 +30,7 @@ void Clock::start_epoch(Time now, Time memory_busy) {
   const double matrix =
       (matrix_work_ - matrix_work_at_epoch_).real() / (pes_ * seconds(length) * fastest_.real());
   const double memory = ratio(memory_busy - memory_busy_at_epoch_, length);
-  const double load = matrix + throttle_.memory_weight * memory;
+  const double load = live_ * matrix + throttle_.memory_weight * memory;
   load_ = load + (load_ - load) * std::exp(-ratio(length, smoothing_));
   epoch_start_ = now;
   matrix_work_at_epoch_ = matrix_work_;

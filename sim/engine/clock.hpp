@@ -11,8 +11,9 @@ class Clock {
  public:
   static constexpr Time kEpoch = std::chrono::nanoseconds(500);
 
-  // `pes` is the number that share the package's power.
-  Clock(const PeSpec& pe, Count pes, std::optional<Frequency> pinned);
+  // `pes` is the number that share the package's power. Only the `live` part of the products draws
+  // power: padding multiplies zeros.
+  Clock(const PeSpec& pe, Count pes, double live, std::optional<Frequency> pinned);
 
   Time time(Cycles cycles) const { return picoseconds(cycles.real() * period_); }
   Frequency fastest() const { return fastest_; }
@@ -32,6 +33,7 @@ class Clock {
   Frequency fastest_;
   bool pinned_;
   double pes_;
+  double live_;
   Time smoothing_;
 
   // In picoseconds.

@@ -1,6 +1,7 @@
 #include "sim/engine/costs.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tilesim {
 namespace {
@@ -68,12 +69,27 @@ class CostModel {
       cost.segment = std::min(cost.segment, spec.access * (pe_.warp_size * spec.passes));
     }
     cost.request = Cycles((is_load ? dma.request.real() : 1) * spec.passes / port_rate);
-    cost.full_row = cost.request * real(ceil_div(row_bytes, cost.segment.count()));
+    // A row that does not start on a request boundary mostly straddles one more.
+    const Count alignment = std::gcd(tensor.row_pitch().count(), cost.segment.count());
+    const bool strided = spec.box.rows > 1 && spec.box.columns < tensor.extent.columns;
+    const double straddles = strided ? 1 - real(alignment) / cost.segment.real() : 0;
+    const double requests = real(ceil_div(row_bytes, cost.segment.count()));
+    cost.full_row = cost.request * (requests + straddles);
+    // Through registers, a load passes the L1 cache and is then stored by a second instruction.
+    const double trips = spec.method == CopyMethod::Plain && in_scratchpad && is_load ? 2 : 1;
     if (in_scratchpad) {
-      const ScratchpadSpec& scratchpad = pe_.scratchpad;
-      const Bandwidth fill = scratchpad.fill_bandwidth.value_or(scratchpad.bandwidth);
-      cost.scratchpad = is_load ? Cycles(1 / fill.per_cycle(pe_.clock)) : scratchpad_time(1);
+      const std::optional<Bandwidth> fill = pe_.scratchpad.fill_bandwidth;
+      cost.uses_fill_port = is_load && by_engine && fill;
+      cost.scratchpad =
+          cost.uses_fill_port ? Cycles(1 / fill->per_cycle(pe_.clock)) : scratchpad_time(trips);
     }
+    const Bytes request = std::min(cost.segment, Bytes(row_bytes));
+    const Bytes smallest = std::min(machine_.cache.smallest_request, dma.request);
+    cost.rows = {request == dma.request,
+                 std::max(1.0, smallest.real() / request.real()) +
+                     straddles * smallest.real() / real(row_bytes),
+                 strided ? machine_.memory.strided_cost : 1,
+                 spec.kind == CopyKind::Atomic ? imbalance(tensor) : 1};
     cost.requests_padding = is_load && (spec.wraps || (by_engine && dma.request > Bytes(1)));
     cost.fetches_padding = cost.requests_padding && by_engine;
     if (by_engine) {
@@ -82,8 +98,8 @@ class CostModel {
       cost.latency = cycles(dma.tma_latency);
       return cost;
     }
-    // Through registers, the scratchpad side is a second instruction.
-    const double trips = spec.method == CopyMethod::Plain && in_scratchpad && is_load ? 2 : 1;
+
+    cost.latency = scratchpad_time((trips - 1) * real(row_bytes * spec.box.rows));
     const double accesses = trips * real(row_bytes * spec.box.rows) / spec.access.real();
     cost.issue_by_warps = cycles(dma.thread_issue) * (accesses / real(pe_.warp_size));
     cost.vector = vector_time(accesses * kOperationsPerCopy);
@@ -98,6 +114,14 @@ class CostModel {
 
   Cycles scratchpad_time(double bytes) const {
     return Cycles(bytes / pe_.scratchpad.bandwidth.per_cycle(pe_.clock));
+  }
+
+  // Few lines spread unevenly over the cache's slices: in each sweep of the target, the busiest
+  // slice has its share and one more run of lines.
+  double imbalance(const Tensor& target) const {
+    const AtomicSpec& atomics = machine_.atomics;
+    const double rate = atomics.bandwidth ? atomics.bandwidth->per_cycle(pe_.clock) : 0;
+    return 1 + cycles(atomics.line_interval).real() * rate / size_of(target).real();
   }
 
   static Count padded_depth(const ProductSpec& spec) {
@@ -128,6 +152,12 @@ class CostModel {
         real(k * size_of(spec.dtype).count() / kDepthBytes * bands_of_a_warp);
     cost.queued =
         std::max(cost.work.matrix, cost.work.scratchpad) * (unit.queue_depth / instructions);
+    if (spec.serialised) {
+      const double groups = std::max(1.0, real(spec.warp_grid.area()) / real(pe_.partitions));
+      cost.async = false;
+      cost.work.alone = std::max(cost.work.matrix, cost.work.scratchpad) * (1 / groups) +
+                        cost.work.tail * (instructions - 1);
+    }
     return cost;
   }
 
@@ -147,7 +177,8 @@ class CostModel {
     const Count instructions =
         m / kWarpRows * (n / kColumnUnit) * (k * size_of(spec.dtype).count() / kDepthBytes);
     cost.work.vector = vector_time(real(instructions * pe_.warp_size) + bytes / kFragmentBytes);
-    cost.work.alone = cost.work.matrix * std::max(1.0, real(pe_.partitions) / real(grid.area()));
+    cost.work.alone = cost.work.matrix * std::max(1.0, real(pe_.partitions) / real(grid.area())) +
+                      cost.work.scratchpad * pe_.matrix.warp_exposure;
     cost.work.tail = cycles(pe_.matrix.warp_latency);
     return cost;
   }
@@ -177,6 +208,7 @@ LaunchCosts::LaunchCosts(const Machine& machine, const Program& program, const L
   }
   warp_interval = model.cycles(machine.pe.vector.warp_interval);
   barrier = model.cycles(machine.pe.barrier_latency);
+  local_arrival = model.cycles(machine.pe.handoff_latency);
   cluster_arrival = model.cycles(machine.cube.cluster_latency);
   fence = model.cycles(machine.atomics.fence_latency);
 }

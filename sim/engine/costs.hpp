@@ -37,6 +37,17 @@ struct VectorOpCost {
   bool uses_units = false;
 };
 
+// What the layout of a box's rows costs beyond the PE.
+struct RowPattern {
+  // Cubes do not share requests for part of a line.
+  bool shareable = true;
+  // Factors on the time of the cache and the links, and on that of memory.
+  double request_cost = 1;
+  double memory_cost = 1;
+  // A factor on the time of atomic updates.
+  double update_cost = 1;
+};
+
 struct CopyCost {
   const CopySpec* spec = nullptr;
   const Tensor* tensor = nullptr;
@@ -48,6 +59,7 @@ struct CopyCost {
   Cycles full_row;
   // For each byte; none if the buffer is in registers.
   Cycles scratchpad;
+  bool uses_fill_port = false;
   // What the issuing role spends: fixed, and shared among its warps.
   Cycles issue;
   Cycles issue_by_warps;
@@ -58,6 +70,7 @@ struct CopyCost {
   // Whether rows outside the tensor still take the port, and whether they reach the cache.
   bool requests_padding = false;
   bool fetches_padding = false;
+  RowPattern rows{};
 
   Cycles row_time(Count columns) const {
     if (columns == spec->box.columns) {
@@ -77,6 +90,7 @@ struct LaunchCosts {
   std::vector<PeState> wait_states;
   Cycles warp_interval;
   Cycles barrier;
+  Cycles local_arrival;
   Cycles cluster_arrival;
   Cycles fence;
 };

@@ -90,8 +90,11 @@ Time DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Bytes bytes, 
   const Time port_time = context_.clock.time(port);
   const Time scratchpad_time = context_.clock.time(transfer.cost->scratchpad * bytes.real());
   const auto pass = [&](DmaChannel& channel) {
-    return std::max(channel.port_.reserve(now, port_time),
-                    channel.scratchpad_.reserve(now, scratchpad_time));
+    Resource& scratchpad = transfer.cost->uses_fill_port ? channel.fill_port_ : channel.scratchpad_;
+    const Time passed = channel.port_.reserve(now, port_time);
+    return scratchpad_time == Time::zero()
+               ? passed
+               : std::max(passed, scratchpad.reserve(now, scratchpad_time));
   };
   if (transfer.copy.ranks == 0) {
     return pass(*this);
@@ -120,7 +123,7 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
                       cost.full_row * static_cast<double>(padding_rows);
   transfer.port_done = pass_ports(transfer, port, bytes, now);
 
-  const Access access{member_, piece.memory, piece.key, bytes, now, transfer.port_done};
+  const Access access{member_, piece.memory, piece.key, bytes, now, transfer.port_done, cost.rows};
   Time done{};
   if (spec.kind == CopyKind::Load) {
     const Count padding = cost.fetches_padding ? padding_rows * spec.box.columns : 0;

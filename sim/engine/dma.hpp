@@ -25,7 +25,6 @@ struct Transfer {
 // its port than a chunk, and with no more in flight than the limits allow.
 class DmaChannel {
  public:
-  // `scratchpad` is the port that this direction's copies use.
   DmaChannel(RunContext& context, int member, Bandwidth port, Resource& scratchpad);
 
   // True if all of the transfer has been sent; if not, it waits in the queue.
@@ -35,6 +34,7 @@ class DmaChannel {
   void resume(Time now);
 
   const Resource& port() const { return port_; }
+  const Resource& fill_port() const { return fill_port_; }
 
  private:
   struct InFlight {
@@ -58,6 +58,7 @@ class DmaChannel {
   Count transfer_limit_;
   Resource port_;
   Resource& scratchpad_;
+  Resource fill_port_;
 
   std::deque<Transfer> queue_;
   Time next_attempt_ = kNever;

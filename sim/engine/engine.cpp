@@ -25,6 +25,11 @@ Count pes_in_used_sips(const Topology& topology, const PeSet& pes) {
   return std::ssize(sites) / topology.machine.sip.count * (last_sip + 1);
 }
 
+double live_part(const Program& program) {
+  const double padded = program.padded_flops();
+  return padded > 0 ? std::min(static_cast<double>(program.useful_flops) / padded, 1.0) : 1;
+}
+
 // One timed pass over a program.
 class Simulation {
  public:
@@ -37,7 +42,7 @@ class Simulation {
         context_{topology.machine, AddressMap(topology, program),
                  MemorySystem(topology, program.pes, caches),
                  Clock(topology.machine.pe, pes_in_used_sips(topology, program.pes),
-                       options.pinned_clock)},
+                       live_part(program), options.pinned_clock)},
         dispatcher_("dispatcher", timeline_, context_, program, pes_,
                     options.warm
                         ? Time::zero()

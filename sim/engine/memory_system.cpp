@@ -23,6 +23,7 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   atomic_update_ = ByteTime(machine.atomics.bandwidth, clock);
   bridge_ = ByteTime(cache.far_bandwidth, clock);
   far_latency_ = cache.far_latency.time(clock);
+  latency_spread_ = cache.latency_spread.time(clock);
   line_interval_ = machine.atomics.line_interval.time(clock);
   share_window_ = machine.cube.share_window.time(clock);
 
@@ -66,17 +67,18 @@ void MemorySystem::fill(Memory& memory, TileCache::Tile& tile, const Access& acc
   tile.halves = 0;
   make_room(memory, tile, access.now);
   traffic_.memory_read += missing;
-  const Time fetched = memory.channels.reserve(access.now, memory_read_(missing.real()));
+  const Time fetched =
+      memory.channels.reserve(access.now, memory_read_(missing.real() * access.rows.memory_cost));
   tile.ready.fill(std::max(fetched, access.port_done) +
                   memory.latency.at(access.now, memory.channels));
 }
 
 double MemorySystem::unshared_part(const Client& client, const Access& access) {
-  const std::size_t slot = access.key * 0x9E3779B97F4A7C15 >> (64 - kRecentRequestBits);
-  RecentRequest& recent = recent_requests_[client.first_recent_request + slot];
-  const Time gap = access.now - recent.made;
-  const bool shared = recent.key == access.key && gap < share_window_;
-  recent = {access.key, access.now};
+  RecentRequest& recent =
+      recent_requests_[client.first_recent_request + hashed(access.key, kRecentRequestBits)];
+  const Time gap = std::chrono::abs(access.port_done - recent.made);
+  const bool shared = recent.key == access.key && gap < share_window_ && access.rows.shareable;
+  recent = {access.key, access.port_done};
   if (!shared) {
     return 1;
   }
@@ -86,6 +88,11 @@ double MemorySystem::unshared_part(const Client& client, const Access& access) {
   return 1 - topology_.machine.cube.share_saving * closeness;
 }
 
+Time MemorySystem::slowest_line(std::uint64_t key) const {
+  constexpr int kBits = 16;
+  return latency_spread_ * static_cast<Count>(hashed(hashed(key, 40), kBits)) / (1 << kBits);
+}
+
 Time MemorySystem::read(const Access& access, Bytes padding) {
   const Path& path = path_of(access);
   Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
@@ -93,7 +100,8 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   traffic_.loaded += access.bytes;
   if (memory.cache == nullptr) {
     traffic_.memory_read += access.bytes;
-    const Time fetched = memory.channels.reserve(now, memory_read_(access.bytes.real()));
+    const Time fetched =
+        memory.channels.reserve(now, memory_read_(access.bytes.real() * access.rows.memory_cost));
     return std::max({fetched, access.port_done, path.to_pe.carry(now, access.bytes.real())}) +
            memory.latency.at(now, memory.channels) + path.round_trip;
   }
@@ -115,12 +123,13 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
       ready = std::max(ready, make_room(memory, tile, now));
     }
   }
-  const double carried = access.bytes.real() * unshared_part(client, access);
-  traffic_.cache_read += Bytes(static_cast<Count>(carried));
+  const double unshared = access.bytes.real() * unshared_part(client, access);
+  const double carried = unshared * access.rows.request_cost;
+  traffic_.cache_read += Bytes(static_cast<Count>(unshared));
   const Time served = memory.banks.reserve(
       now, cache_read_(carried + padding.real() * topology_.machine.cache.padding_cost));
   return std::max({ready, served, access.port_done, path.to_pe.carry(now, carried)}) +
-         memory.cache_latency.at(now, memory.banks) + path.round_trip;
+         slowest_line(access.key) + memory.cache_latency.at(now, memory.banks) + path.round_trip;
 }
 
 Time MemorySystem::write(const Access& access, int passes) {
@@ -149,7 +158,8 @@ Time MemorySystem::update(const Access& access, int passes, bool ordered) {
   Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
   const Time now = access.now;
   const double carried = access.bytes.real() * passes;
-  const double work = carried * (ordered ? topology_.machine.atomics.ordered_cost : 1);
+  const double work =
+      carried * access.rows.update_cost * (ordered ? topology_.machine.atomics.ordered_cost : 1);
   const Time sent = std::max(access.port_done, path.to_memory.carry(now, carried));
   traffic_.stored += access.bytes;
   if (memory.cache == nullptr) {

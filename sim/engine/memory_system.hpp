@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "sim/engine/address_map.hpp"
+#include "sim/engine/costs.hpp"
 #include "sim/engine/fabric.hpp"
 #include "sim/engine/tile_cache.hpp"
 
@@ -17,6 +18,7 @@ struct Access {
   Time now{};
   // When the PE's own port has passed the last of it.
   Time port_done{};
+  RowPattern rows{};
 };
 
 // Everything beyond a PE's port: links, the cache of each SIP, and memories.
@@ -70,6 +72,8 @@ class MemorySystem {
   Time make_room(Memory& memory, const TileCache::Tile& tile, Time now);
   // The part of a request that is left once the cube's neighbours have shared it.
   double unshared_part(const Client& client, const Access& access);
+  // A tile arrives with its slowest line, which depends on where its lines lie.
+  Time slowest_line(std::uint64_t key) const;
 
   const Topology& topology_;
   Fabric fabric_;
@@ -84,6 +88,7 @@ class MemorySystem {
   ByteTime atomic_update_;
   ByteTime bridge_;
   Time far_latency_;
+  Time latency_spread_;
   Time line_interval_;
   Time share_window_;
   Traffic traffic_;

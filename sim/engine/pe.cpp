@@ -9,8 +9,7 @@ Pe::Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& cont
     : Actor(name, timeline, member + 1),
       context_(context),
       member_(member),
-      loads_(context, member, context.machine.pe.dma.bandwidth,
-             context.machine.pe.scratchpad.shared_port ? scratchpad_ : fill_port_),
+      loads_(context, member, context.machine.pe.dma.bandwidth, scratchpad_),
       stores_(context, member,
               context.machine.pe.dma.write_bandwidth.value_or(context.machine.pe.dma.bandwidth),
               scratchpad_) {}
@@ -219,8 +218,10 @@ bool Pe::execute(RoleRun& role, const Vector& vector) {
 }
 
 bool Pe::execute(RoleRun& role, const Arrive& arrival) {
-  arrive(*role.block, arrival.barrier, arrival.ranks, role.time,
-         context_.clock.time(context_.costs->cluster_arrival));
+  const Clock& clock = context_.clock;
+  arrive(*role.block, arrival.barrier, arrival.ranks,
+         role.time + clock.time(context_.costs->local_arrival),
+         clock.time(context_.costs->cluster_arrival));
   return true;
 }
 
@@ -285,7 +286,7 @@ void Pe::tally(Statistics& statistics, UtilisationTally& tally, const std::strin
   add(ResourceKind::Matrix, matrix_.busy());
   add(ResourceKind::Vector, vector_.busy());
   add(ResourceKind::Special, special_.busy());
-  add(ResourceKind::Scratchpad, std::max(scratchpad_.busy(), fill_port_.busy()));
+  add(ResourceKind::Scratchpad, std::max(scratchpad_.busy(), loads_.fill_port().busy()));
   add(ResourceKind::LoadPort, loads_.port().busy());
   add(ResourceKind::StorePort, stores_.port().busy());
 }

@@ -63,7 +63,7 @@ class Pe : public Actor {
   Resource vector_;
   Resource special_;
   Resource scratchpad_;
-  Resource fill_port_;
+
   DmaChannel loads_;
   DmaChannel stores_;
   TimeLedger ledger_;

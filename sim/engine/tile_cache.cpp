@@ -14,7 +14,7 @@ constexpr Bytes kLine{128};
 TileCache::TileCache(Bytes capacity)
     : capacity_(capacity),
       entries_(1),
-      shift_(64 - kFirstBucketBits),
+      bucket_bits_(kFirstBucketBits),
       buckets_(std::size_t{1} << kFirstBucketBits, kEnd) {}
 
 TileCache::Index TileCache::insert(std::uint64_t key) {
@@ -23,7 +23,7 @@ TileCache::Index TileCache::insert(std::uint64_t key) {
     entries_.emplace_back();
   }
   if (entries_.size() * kBucketsPerEntry > buckets_.size()) {
-    --shift_;
+    ++bucket_bits_;
     buckets_.assign(buckets_.size() * 2, kEnd);
     for (Index index = entries_[kEnd].newer; index != kEnd; index = entries_[index].newer) {
       add_to_bucket(index);

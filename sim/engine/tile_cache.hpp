@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "sim/base/hash.hpp"
 #include "sim/base/units.hpp"
 
 namespace tilesim {
@@ -61,8 +62,7 @@ class TileCache {
     Tile tile{};
   };
 
-  std::size_t bucket_of(std::uint64_t key) const { return spread(key) >> shift_; }
-  static std::uint64_t spread(std::uint64_t key) { return key * 0x9E3779B97F4A7C15; }
+  std::size_t bucket_of(std::uint64_t key) const { return hashed(key, bucket_bits_); }
 
   void unlink(Index index) {
     const Entry& entry = entries_[index];
@@ -86,7 +86,7 @@ class TileCache {
   Bytes used_;
   std::vector<Entry> entries_;
   std::vector<Index> free_;
-  int shift_;
+  int bucket_bits_;
   std::vector<Index> buckets_;
 };
 

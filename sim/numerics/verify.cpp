@@ -52,11 +52,7 @@ double allowed_error(const Workload& workload, const Program& program, Count rou
 }
 
 void check_cost(const Program& program) {
-  double step_flops = 0;
-  for (const ProductSpec& product : program.launches.front().products) {
-    step_flops += 2 * static_cast<double>(product.m * product.n * product.k);
-  }
-  check_limit(program.steps * step_flops, 2 * kMaxFlops, "FLOPs with padding");
+  check_limit(program.padded_flops(), 2 * kMaxFlops, "FLOPs with padding");
   double elements = 0;
   double held = 0;
   for (const Tensor& tensor : program.tensors) {

@@ -63,17 +63,23 @@ class ReduceKernel {
     acquires_ = !is_store &&
                 (workload.order == MemoryOrder::Acquire || workload.order == MemoryOrder::AcqRel);
     loads_are_atomic_ = is_load;
-    round_ = access && (releases_ || acquires_) ? one_instruction(request, *access) : tile_;
+    const bool awaits_each =
+        request.style.atomics.awaits_each_value && (is_load || workload.return_previous);
+    round_ = access && (releases_ || acquires_ || awaits_each) ? one_instruction(request, *access)
+                                                               : tile_;
 
     const TensorId a = program.tensors.add(
         {"A", workload.dtype, *workload.k, extent, Contents::Input, is_load ? round_ : tile_});
     const TensorId b =
         program.tensors.add({"B", dtype, 1, extent, Contents::Zeros, is_load ? tile_ : round_});
     const bool staged = !access || request.style.atomics.through_scratchpad;
+    const bool asynchronous =
+        staged && request.style.loads.method == CopyMethod::Async && request.machine().pe.dma.async;
     const BufferId tile = launch.buffers.add(
         {"tile", staged ? Space::Scratchpad : Space::Registers, workload.dtype, tile_});
     CopySpec load =
-        make_copy(program, CopyKind::Load, CopyMethod::Plain, a, tile, program.tensors[a].granule);
+        make_copy(program, CopyKind::Load, asynchronous ? CopyMethod::Async : CopyMethod::Plain, a,
+                  tile, program.tensors[a].granule);
     CopySpec update = make_copy(program, is_load || is_store ? CopyKind::Store : CopyKind::Atomic,
                                 CopyMethod::Plain, b, tile, program.tensors[b].granule);
     CopySpec& atomic = is_load ? load : update;
@@ -90,6 +96,12 @@ class ReduceKernel {
       update.previous = launch.buffers.add({"previous", Space::Registers, dtype, tile_});
       store_previous_ = launch.copies.add(
           make_copy(program, CopyKind::Store, CopyMethod::Plain, previous, update.previous, tile_));
+    }
+    if (access) {
+      // Each round of the loop over the tile works out its own address.
+      const double rounds = (size_of(dtype) * round_.area()).real() / access->real() /
+                            static_cast<double>(request.threads());
+      loop_ = add_stall(launch, request.cycles(request.style.costs.step) * rounds);
     }
     load_ = launch.copies.add(load);
     update_ = launch.copies.add(update);
@@ -117,6 +129,9 @@ class ReduceKernel {
     const bool waits = acquires_ || loads_are_atomic_ || store_previous_;
     for (Count row = 0; row < tile_.rows; row += round_.rows) {
       for (Count column = 0; column < tile_.columns; column += round_.columns) {
+        if (loop_) {
+          co_yield Vector{loop_};
+        }
         if (releases_) {
           co_yield Fence{};
         }
@@ -130,6 +145,7 @@ class ReduceKernel {
         }
       }
     }
+
     if (loads_are_atomic_) {
       co_yield Copy{update_, 0, origin};
     } else if (store_previous_) {
@@ -156,6 +172,7 @@ class ReduceKernel {
   Extent tile_;
   Extent tiles_;
   VectorId setup_;
+  VectorId loop_;
   // An ordered atomic goes an instruction at a time; relaxed ones all go at once.
   Extent round_;
   bool releases_ = false;

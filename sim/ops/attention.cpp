@@ -12,7 +12,9 @@ class PrefillGrid {
       : problem_(std::move(problem)),
         tile_m_(*request.tiling.tile_m),
         tile_n_(*request.tiling.tile_n),
-        longest_first_(request.style.attention.longest_first) {
+        longest_first_(request.style.attention.longest_first),
+        heads_together_(request.style.attention.heads_fastest ? problem_.q_heads / problem_.kv_heads
+                                                              : 1) {
     for (Count sequence = 0; sequence < problem_.batch; ++sequence) {
       first_block_.push_back(blocks_);
       blocks_ += tiles_of(sequence) * problem_.q_heads;
@@ -25,8 +27,10 @@ class PrefillGrid {
     const auto first = std::ranges::upper_bound(first_block_, block) - 1;
     const Count sequence = first - first_block_.begin();
     const Count tiles = tiles_of(sequence);
-    const Count head = (block - *first) / tiles;
-    const Count index = (block - *first) % tiles;
+    const Count within = block - *first;
+    const Count head =
+        within / (tiles * heads_together_) * heads_together_ + within % heads_together_;
+    const Count index = within / heads_together_ % tiles;
     const Count row = (longest_first_ ? tiles - 1 - index : index) * tile_m_;
     const Count keys = problem_.keys_of(sequence);
     const Span<Count> top = problem_.visible(sequence, row);
@@ -47,6 +51,8 @@ class PrefillGrid {
   Count tile_m_;
   Count tile_n_;
   bool longest_first_;
+  // Heads that take their turn at one query tile before the next.
+  Count heads_together_;
   std::vector<Count> first_block_;
   Count blocks_ = 0;
 };

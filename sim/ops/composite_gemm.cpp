@@ -266,13 +266,13 @@ void lower_composite_gemm(const KernelRequest& request, Program& program) {
   const Bytes capacity = request.machine().pe.scratchpad.capacity;
   Launch launch{"composite_gemm"};
   auto kernel = std::make_shared<const CompositeKernel>(request, problem, program, launch, true);
-  if (scratchpad_of(launch) > capacity) {
+  if (scratchpad_of(request.style, launch) > capacity) {
     launch = Launch{launch.name};
     kernel = std::make_shared<const CompositeKernel>(request, problem, program, launch, false);
   }
   launch.clusters = program.pes.size();
   launch.pinned = true;
-  launch.footprint = {scratchpad_of(launch)};
+  launch.footprint = {scratchpad_of(request.style, launch)};
   if (launch.footprint.scratchpad > capacity) {
     throw ScratchpadOverflow(launch.footprint.scratchpad);
   }

@@ -1,13 +1,12 @@
 #include <algorithm>
 #include <memory>
+#include <numeric>
 
 #include "sim/ops/flash_kernel.hpp"
 
 namespace tilesim {
 namespace {
 
-// The merge takes this many partitions a step.
-constexpr Count kMergeRows = 16;
 constexpr Count kMergeWarps = 4;
 constexpr Count kMergeRegisters = 64;
 
@@ -69,9 +68,11 @@ class MergeKernel {
  public:
   MergeKernel(const KernelRequest& request, const AttentionProblem& problem, const Program& program,
               Launch& launch, PartialTensors partials)
-      : values_(program.tensors[partials.values]), group_(problem.q_heads / problem.kv_heads) {
+      : values_(program.tensors[partials.values]),
+        group_(problem.q_heads / problem.kv_heads),
+        rows_(request.style.attention.merge_rows) {
     const Extent row{1, problem.head_dim};
-    const Extent rows{kMergeRows, problem.head_dim};
+    const Extent rows{rows_, problem.head_dim};
     const auto add = [&](const char* name, Dtype dtype, Extent extent) {
       return launch.buffers.add({name, Space::Registers, dtype, extent});
     };
@@ -80,7 +81,7 @@ class MergeKernel {
                                          launch.buffers[buffer].extent));
     };
     const BufferId values = add("values", Dtype::F32, rows);
-    const BufferId weights = add("weights", Dtype::F32, {kMergeRows, 1});
+    const BufferId weights = add("weights", Dtype::F32, {rows_, 1});
     const BufferId sum = add("sum", Dtype::F32, row);
     const BufferId statistics = add("statistics", Dtype::F32, {1, 2});
     const BufferId result = add("result", program.tensors[problem.o].dtype, row);
@@ -93,7 +94,7 @@ class MergeKernel {
         launch.vectors.add({.function = VectorFunction::Zero, .target = statistics});
     merge_ = launch.vectors.add({.function = VectorFunction::Merge,
                                  .cost = {.operations = static_cast<double>(rows.area()),
-                                          .special_operations = kMergeRows,
+                                          .special_operations = static_cast<double>(rows_),
                                           .stall = request.cycles(request.style.costs.merge_step)},
                                  .target = sum,
                                  .source = values,
@@ -111,11 +112,11 @@ class MergeKernel {
     const Count parts = values_.extent_of(head).rows;
     co_yield Vector{clear_sum_};
     co_yield Vector{clear_statistics_};
-    for (Count first = 0; first < parts; first += kMergeRows) {
+    for (Count first = 0; first < parts; first += rows_) {
       co_yield Copy{load_weights_, head, {first, 0}, 0, loaded_};
       co_yield Copy{load_values_, head, {first, 0}, 0, loaded_};
-      co_yield Wait{loaded_, first / kMergeRows + 1};
-      co_yield Vector{.spec = merge_, .row = std::min(kMergeRows, parts - first)};
+      co_yield Wait{loaded_, first / rows_ + 1};
+      co_yield Vector{.spec = merge_, .row = std::min(rows_, parts - first)};
     }
     co_yield Vector{normalize_};
     co_yield Vector{convert_};
@@ -125,6 +126,7 @@ class MergeKernel {
  private:
   Tensor values_;
   Count group_;
+  Count rows_;
   CopyId load_values_;
   CopyId load_weights_;
   CopyId store_;
@@ -167,6 +169,13 @@ void lower_decode(const KernelRequest& request, Program& program) {
   const PartialTensors partials{add_partials(program, problem, grid, "partials", problem.head_dim),
                                 add_partials(program, problem, grid, "weights", 1)};
   program.tensors[problem.o].granule.rows = 1;
+  if (grid.parts() > 1) {
+    // Two partitions must not seem to share a tile that they only divide.
+    for (const TensorId tensor : {problem.k, problem.v}) {
+      Count& rows = program.tensors[tensor].granule.rows;
+      rows = std::gcd(rows, *tiling.partition);
+    }
+  }
   FlashKernel::add_launch(request, problem, program, grid.blocks(), grid, partials);
 
   Launch launch{.name = "merge", .clusters = problem.batch * problem.q_heads};

@@ -62,10 +62,11 @@ Script FusedSteps::apply(TilePlace place, int slot, bool with_bias, Count& bias_
   }
 }
 
-Count TileWriter::slice_rows(Extent tile, Dtype dtype, const StoreStyle& stores) {
+Count TileWriter::slice_rows(const KernelRequest& request, Extent tile, const StoreStyle& stores) {
+  const Dtype dtype = request.workload.dtype_of_output();
   Count rows = tile.rows;
   while (stores.staging == Staging::Own && rows % 2 == 0 &&
-         size_of(dtype) * (rows * tile.columns) > stores.staging_limit) {
+         size_of(dtype) * (rows * tile.columns) > stores.staging_per_warp * *request.tiling.warps) {
     rows /= 2;
   }
   return rows;
@@ -79,11 +80,14 @@ TileWriter::TileWriter(const KernelRequest& request, const GemmProblem& problem,
   const Extent tile = launch.buffers[accumulator].extent;
   const Dtype dtype = program.tensors[problem.c].dtype;
   rows_ = tile.rows;
-  slice_rows_ = slice_rows(tile, dtype, stores);
+  slice_rows_ = slice_rows(request, tile, stores);
   const Extent slice{slice_rows_, tile.columns};
   const Space space = stores.staging == Staging::None ? Space::Registers : Space::Scratchpad;
   const BufferId staging =
       launch.buffers.add({"staging", space, dtype, slice, 1, overlays_pipeline_});
+  if (stores.staging == Staging::Own) {
+    launch.buffers[staging].at_least = stores.staging_per_warp * *request.tiling.warps;
+  }
   prepare_ = add_stall(launch, request.cycles(request.style.costs.epilogue), Activity::Epilogue);
   convert_ = add_elementwise(launch,
                              {.function = VectorFunction::Convert,

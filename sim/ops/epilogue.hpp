@@ -49,7 +49,7 @@ class TileWriter {
              Launch& launch, BufferId accumulator, StoreStyle stores);
 
   // The rows of each of the slices in which a tile leaves.
-  static Count slice_rows(Extent tile, Dtype dtype, const StoreStyle& stores);
+  static Count slice_rows(const KernelRequest& request, Extent tile, const StoreStyle& stores);
 
   Script store(TilePlace place, Progress& progress) const { return write(place, store_, progress); }
   Script add(TilePlace place, Progress& progress) const { return write(place, add_, progress); }

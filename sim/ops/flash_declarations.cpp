@@ -28,10 +28,16 @@ Count band_count(const KernelRequest& request) {
   return independent ? groups : 1;
 }
 
+bool splits_keys(const KernelRequest& request, ProductMethod method) {
+  return method == ProductMethod::Warp && request.style.attention.warps_split_keys;
+}
+
 Extent attention_warp_grid(const KernelRequest& request, ProductMethod method, Count rows,
                            Count warps) {
-  if (method == ProductMethod::Warp && request.style.attention.warps_split_rows &&
-      rows < *request.workload.head_dim) {
+  const bool splits_rows = method == ProductMethod::Warp &&
+                           request.style.attention.warps_split_rows &&
+                           rows < *request.workload.head_dim;
+  if (splits_rows || splits_keys(request, method)) {
     return {1, warps};
   }
   return warp_grid(ProductMethod::Async, {rows, *request.tiling.tile_n}, warps);
@@ -77,15 +83,17 @@ FlashKernel::FlashKernel(const KernelRequest& request, const AttentionProblem& p
     bands_.back().first_row = band * band_rows_;
   }
 
-  // A thread holds its part of O, of the scores, and of the 16-bit probabilities.
-  const auto threads = static_cast<double>(request.threads());
-  const auto rows = static_cast<double>(*request.tiling.tile_m);
+  // A thread holds its part of O, of the scores and of the 16-bit probabilities. A warp that takes
+  // its own keys holds all of O, and Q.
+  const Count rows = *request.tiling.tile_m;
+  const Count sums = rows * problem.head_dim;
+  const Count held =
+      splits_keys(request, product_method_) ? sums * *request.tiling.warps * 3 / 2 : sums;
+  const Count words = held + rows * tile_n_ * 3 / 2;
   const Bytes tile = size_of(program.tensors[problem.k].dtype) * (tile_n_ * problem.head_dim);
-  settle_footprint(
-      request, launch,
-      rows * (static_cast<double>(problem.head_dim) + 1.5 * static_cast<double>(tile_n_)) /
-              threads +
-          load_registers(request, method, tile * (late_v_ ? 1 : 2), shape_.slots));
+  settle_footprint(request, launch,
+                   static_cast<double>(words) / static_cast<double>(request.threads()) +
+                       load_registers(request, method, tile * (late_v_ ? 1 : 2), shape_.slots));
   for (Band& band : bands_) {
     band.spills = SpillTraffic(request, program, launch, *request.tiling.warps / bands);
   }
@@ -143,11 +151,13 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
   const Extent grid = attention_warp_grid(request, product_method_, band_rows_,
                                           *request.tiling.warps / band_count(request));
   // Warps that share rows pass probabilities and row statistics through the scratchpad.
-  const bool shares_rows = grid.columns > 1;
+  const bool own_keys = splits_keys(request, product_method_);
+  const bool shares_rows = grid.columns > 1 && !own_keys;
   const auto add = [&](const char* name, Space space, Dtype type, Extent extent) {
     return launch.buffers.add({name, space, type, extent});
   };
-  const BufferId q = add("Q", Space::Scratchpad, program.tensors[problem.q].dtype, queries);
+  const BufferId q = add("Q", own_keys ? Space::Registers : Space::Scratchpad,
+                         program.tensors[problem.q].dtype, queries);
   const BufferId s = add("S", Space::Registers, Dtype::F32, tile);
   const BufferId p =
       add("P", shares_rows ? Space::Scratchpad : Space::Registers,
@@ -173,7 +183,8 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
   const Machine& machine = request.machine();
   const VectorSpec softmax{
       .function = VectorFunction::Softmax,
-      .cost = {.operations = static_cast<double>(queries.area()) + kRowOperations * row_parts,
+      .cost = {.operations = static_cast<double>(queries.area() * (own_keys ? grid.columns : 1)) +
+                             kRowOperations * row_parts,
                .scratchpad = Bytes(std::llround(
                    exchanged * machine.pe.scratchpad.bandwidth.per_cycle(machine.pe.clock))),
                .stall = request.cycles(costs.step) * (shares_rows ? 2 : 1)},

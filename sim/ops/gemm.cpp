@@ -256,8 +256,7 @@ void lower_gemm(const KernelRequest& request, Program& program) {
   const Extent c_granule =
       join == Join::BySecondLaunch
           ? split_k_band(tile)
-          : Extent{TileWriter::slice_rows(tile, workload.dtype_of_output(), stores_of(request)),
-                   tile.columns};
+          : Extent{TileWriter::slice_rows(request, tile, stores_of(request)), tile.columns};
   const GemmProblem problem(workload, program, GemmPipeline::a_box(request),
                             GemmPipeline::b_box(request), c_granule);
   const GemmTiles tiles(request, problem);

@@ -73,6 +73,13 @@ bool swaps_operands(const KernelRequest& request) {
          *request.tiling.tile_m < request.machine().pe.matrix.rows;
 }
 
+bool is_serialised(const KernelRequest& request) {
+  const MatrixStyle& matrix = request.style.matrix;
+  const bool in_cluster = *request.tiling.cluster_m * *request.tiling.cluster_n > 1;
+  return (in_cluster && matrix.serialised_in_clusters) ||
+         std::ranges::count(matrix.serialised_stages, request.tiling.stages) > 0;
+}
+
 }  // namespace
 
 Extent GemmPipeline::a_box(const KernelRequest& request) {
@@ -88,6 +95,7 @@ GemmPipeline::GemmPipeline(const KernelRequest& request, GemmProblem problem,
     : problem_(std::move(problem)),
       cluster_{*request.tiling.cluster_m, *request.tiling.cluster_n},
       tile_k_(*request.tiling.tile_k),
+      downwards_(request.style.schedule.downwards && request.tiling.schedule == Schedule::StreamK),
       a_box_(a_box(request)),
       b_box_(b_box(request)),
       product_method_(product_method(
@@ -150,7 +158,8 @@ void GemmPipeline::declare_products(const KernelRequest& request, Launch& launch
        .transpose_b = problem_.transpose_b,
        .warp_grid = warp_grid(product_method_, swapped ? Extent{tile.columns, tile.rows} : tile,
                               *request.tiling.warps),
-       .swapped = swapped});
+       .swapped = swapped,
+       .serialised = is_serialised(request)});
   // An operand of a narrower type is widened on its way to the matrix unit.
   VectorCost cost{.stall = request.cycles(request.style.costs.step)};
   for (const BufferId operand : {a, b}) {
@@ -190,7 +199,9 @@ GemmPipeline::Loads GemmPipeline::loads_of(TilePlace place, int rank) const {
            !problem_.transpose_b}};
 }
 
-const Instruction& GemmPipeline::at_step(Load& load, Count step, int slot) const {
+const Instruction& GemmPipeline::at_step(Load& load, Span<Count> steps, Count index,
+                                         int slot) const {
+  const Count step = downwards_ ? steps.end - 1 - index : steps.begin + index;
   Copy& copy = std::get<Copy>(load.copy);
   if (load.depth_is_row) {
     copy.in_tensor.row = step * tile_k_ + copy.in_buffer.row;
@@ -205,10 +216,10 @@ const Instruction& GemmPipeline::at_step(Load& load, Count step, int slot) const
 Script GemmPipeline::produce(TilePlace place, Span<Count> steps, Progress& progress) const {
   Loads loads = loads_of(place, progress.block.rank);
   RingCursor& ring = progress.loading;
-  for (Count step = steps.begin; step < steps.end; ++step) {
+  for (Count step = 0; step < steps.size(); ++step) {
     co_yield Wait{empty_ + ring.slot(), ring.lap()};
-    co_yield at_step(loads.a, step, ring.slot());
-    co_yield at_step(loads.b, step, ring.slot());
+    co_yield at_step(loads.a, steps, step, ring.slot());
+    co_yield at_step(loads.b, steps, step, ring.slot());
     ring.advance();
   }
 }
@@ -259,8 +270,8 @@ Script GemmPipeline::load_and_compute(TilePlace place, Span<Count> steps, bool a
         co_yield Arrive{empty_ + loading.slot(), peers};
         co_yield Wait{empty_ + loading.slot(), loading.lap()};
       }
-      co_yield at_step(loads.a, steps.begin + loaded, loading.slot());
-      co_yield at_step(loads.b, steps.begin + loaded, loading.slot());
+      co_yield at_step(loads.a, steps, loaded, loading.slot());
+      co_yield at_step(loads.b, steps, loaded, loading.slot());
       loading.advance();
     }
     co_yield Wait{full_ + computing.slot(), computing.lap() + 1};

@@ -53,7 +53,8 @@ class GemmPipeline {
 
   void declare_products(const KernelRequest& request, Launch& launch, BufferId a, BufferId b);
   Loads loads_of(TilePlace place, int rank) const;
-  const Instruction& at_step(Load& load, Count step, int slot) const;
+  // The load of the step that comes `index`-th among `steps`.
+  const Instruction& at_step(Load& load, Span<Count> steps, Count index, int slot) const;
   // The blocks that share this one's A tile, and those that share its B tile.
   Ranks row_peers(int rank) const;
   Ranks column_peers(int rank) const;
@@ -61,6 +62,7 @@ class GemmPipeline {
   GemmProblem problem_;
   Extent cluster_;
   Count tile_k_;
+  bool downwards_;
   Extent a_box_;
   Extent b_box_;
   ProductMethod product_method_;

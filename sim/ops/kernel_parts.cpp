@@ -99,7 +99,7 @@ VectorId add_elementwise(Launch& launch, VectorSpec spec, double operations_each
   return launch.vectors.add(spec);
 }
 
-Bytes scratchpad_of(const Launch& launch) {
+Bytes scratchpad_of(const Style& style, const Launch& launch) {
   Bytes own;
   for (const Buffer& buffer : launch.buffers) {
     own += buffer.space == Space::Scratchpad && !buffer.overlays ? buffer.size() : Bytes(0);
@@ -115,7 +115,7 @@ Bytes scratchpad_of(const Launch& launch) {
       barriers = std::ranges::count(launch.barriers, true, &Barrier::in_ring);
     }
   }
-  return std::max(own, staged) + kBarrierSize * barriers;
+  return std::max(own, staged) + style.bookkeeping.value_or(kBarrierSize * barriers);
 }
 
 double load_registers(const KernelRequest& request, CopyMethod method, Bytes step, int slots) {
@@ -133,7 +133,8 @@ void settle_footprint(const KernelRequest& request, Launch& launch, double tile_
   const Workload& workload = request.workload;
   const PeSpec& pe = request.machine().pe;
   Footprint& footprint = launch.footprint;
-  footprint.scratchpad = workload.smem_bytes ? Bytes(*workload.smem_bytes) : scratchpad_of(launch);
+  footprint.scratchpad =
+      workload.smem_bytes ? Bytes(*workload.smem_bytes) : scratchpad_of(request.style, launch);
   if (!workload.smem_bytes && footprint.scratchpad > pe.scratchpad.capacity) {
     throw ScratchpadOverflow(footprint.scratchpad);
   }
@@ -165,7 +166,8 @@ Footprint small_footprint(const Machine& machine, Count warps, Count registers) 
 
 SpillTraffic::SpillTraffic(const KernelRequest& request, Program& program, Launch& launch,
                            Count warps) {
-  const Count words = launch.footprint.spills - kFreeSpills;
+  const Count words = std::llround(static_cast<double>(launch.footprint.spills - kFreeSpills) *
+                                   request.style.registers.hot_spills);
   if (words <= 0) {
     return;
   }

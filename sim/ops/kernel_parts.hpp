@@ -53,7 +53,7 @@ VectorId add_elementwise(Launch& launch, VectorSpec spec, double operations_each
                          double special_each = 0);
 
 // The sum of the launch's scratchpad buffers, and its barriers if they live there.
-Bytes scratchpad_of(const Launch& launch);
+Bytes scratchpad_of(const Style& style, const Launch& launch);
 
 // Words a thread for the addresses of a step's loads, and for the data of plain ones.
 double load_registers(const KernelRequest& request, CopyMethod method, Bytes step, int slots);

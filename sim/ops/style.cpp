@@ -36,12 +36,21 @@ void declare_structure(Parameters& keys, Style& style) {
                 "One asynchronous product runs on while the next step starts");
   keys.optional("matrix.swap_short_m", style.matrix.swap_short_m,
                 "A tile with too few rows for an asynchronous product is computed transposed");
+  keys.optional("matrix.serialised_stages", style.matrix.serialised_stages,
+                "Stage counts at which the compiler waits after every asynchronous instruction",
+                {1, 64});
+  keys.optional("matrix.serialised_in_clusters", style.matrix.serialised_in_clusters,
+                "Whether it does so in a cluster");
   keys.optional("stores.method", style.stores.method, "`tma` or `plain`");
   keys.optional("stores.staging", style.stores.staging,
                 "Results leave from registers, through the pipeline's shared memory, or through "
                 "their own. A producer that runs on into the next tile needs `own`, and gets it");
-  keys.optional("stores.staging_limit", style.stores.staging_limit,
-                "Most shared memory for `own`; a larger tile leaves in slices", {1024, 0x1p30});
+  keys.optional("stores.staging_per_warp", style.stores.staging_per_warp,
+                "Shared memory of each warp for `own`; a larger tile leaves in slices",
+                {256, 0x1p24});
+  keys.optional("bookkeeping", style.bookkeeping,
+                "Shared memory besides the tiles. Absent: with TMA, 8 B for each stage's barriers",
+                {0, 0x1p24});
 }
 
 void declare_schedule(Parameters& keys, ScheduleStyle& schedule) {
@@ -50,6 +59,9 @@ void declare_schedule(Parameters& keys, ScheduleStyle& schedule) {
                 "Output types whose default fix-up is `atomic`; the others' is `workspace`");
   keys.optional("schedule.separate_launch", schedule.separate_launch,
                 "Stream-K leaves the tiles that it does not split to a second launch");
+  keys.optional(
+      "schedule.downwards", schedule.downwards,
+      "Stream-K walks each part's k-steps from its end, which keeps blocks near the same k");
   keys.optional("schedule.group_axis", schedule.group_axis, "The axis of the default tile order");
   keys.optional("schedule.group", schedule.group, "Its group", {1, 0x1p30});
 }
@@ -61,12 +73,21 @@ void declare_operations(Parameters& keys, Style& style) {
                 "Each head's last query tiles, which have the most causal work, start first");
   keys.optional("attention.warps_split_rows", style.attention.warps_split_rows,
                 "With warp-level products and `tile_m` below `head_dim`, all warps share each row");
+  keys.optional(
+      "attention.warps_split_keys", style.attention.warps_split_keys,
+      "With warp-level products, each warp keeps Q and its own sums, and takes its own keys");
+  keys.optional("attention.heads_fastest", style.attention.heads_fastest,
+                "Blocks go through the heads that share a KV head before the next query tile");
+  keys.optional("attention.merge_rows", style.attention.merge_rows,
+                "Partitions that the merge fetches at once", {1, 1024});
   keys.optional("attention.always_merge", style.attention.always_merge,
                 "Decoding launches the merge even for one partition");
   keys.optional("atomics.widest", style.atomics.widest,
                 "The default width of a floating-point add. Other atomics are scalar", {1, 16});
   keys.optional("atomics.through_scratchpad", style.atomics.through_scratchpad,
                 "The tile is copied to shared memory first");
+  keys.optional("atomics.awaits_each_value", style.atomics.awaits_each_value,
+                "A loaded or returned value arrives before the next atomic is issued");
   keys.optional("atomics.strided", style.atomics.strided,
                 "A thread holds 16 adjacent bytes, so narrower atomics pass over each line again");
 }
@@ -107,6 +128,9 @@ void declare_costs(Parameters& keys, Style& style) {
                 "Registers a thread needs besides its tiles, for the estimate", {0, 255});
   keys.optional("registers.per_copy", style.registers.per_copy,
                 "And for the addresses of each of its copies in a step", {0, 16});
+  keys.optional(
+      "registers.hot_spills", style.registers.hot_spills,
+      "The part of the spilled words, past the first 20, that make a round trip each step", {0, 1});
 }
 
 // Every combination of one candidate entry's lists; its last key varies fastest.

@@ -39,12 +39,14 @@ struct MatrixStyle {
   ProductMethod method = ProductMethod::Async;
   bool overlap = true;
   bool swap_short_m = false;
+  std::vector<Count> serialised_stages;
+  bool serialised_in_clusters = false;
 };
 
 struct StoreStyle {
   CopyMethod method = CopyMethod::Plain;
   Staging staging = Staging::Pipeline;
-  Bytes staging_limit{Count{32} << 10};
+  Bytes staging_per_warp{4096};
 };
 
 struct ScheduleStyle {
@@ -52,6 +54,7 @@ struct ScheduleStyle {
                                 Schedule::StreamK};
   std::vector<Dtype> atomic_fixup_dtypes;
   bool separate_launch = false;
+  bool downwards = false;
   GroupAxis group_axis = GroupAxis::M;
   Count group = 8;
 };
@@ -60,6 +63,9 @@ struct AttentionStyle {
   bool separate_diagonal = false;
   bool longest_first = false;
   bool warps_split_rows = false;
+  bool warps_split_keys = false;
+  bool heads_fastest = false;
+  Count merge_rows = 16;
   bool always_merge = false;
 };
 
@@ -67,6 +73,7 @@ struct AtomicStyle {
   Bytes widest{16};
   bool through_scratchpad = false;
   bool strided = false;
+  bool awaits_each_value = false;
 };
 
 struct StyleLimits {
@@ -94,6 +101,7 @@ struct StyleCosts {
 struct RegisterStyle {
   Count base = 26;
   double per_copy = 0;
+  double hot_spills = 0.6;
 };
 
 struct Style {
@@ -102,6 +110,7 @@ struct Style {
   Lowering lowering = Lowering::Gemm;
   std::vector<Dtype> validated_dtypes;
   std::string fallback;
+  std::optional<Bytes> bookkeeping;
   LoadStyle loads;
   MatrixStyle matrix;
   StoreStyle stores;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 
@@ -21,7 +22,10 @@ struct Buffer {
   // Whether it reuses the space of buffers that are dead by the time it is written.
   bool overlays = false;
 
-  Bytes size() const { return size_of(dtype) * (extent.area() * slots); }
+  // What the kernel sets aside for it, if that is more than it needs.
+  Bytes at_least{};
+
+  Bytes size() const { return std::max(size_of(dtype) * (extent.area() * slots), at_least); }
 };
 using BufferId = Id<Buffer>;
 
@@ -99,6 +103,8 @@ struct ProductSpec {
   Extent warp_grid{1, 1};
   // Whether the unit computes the transposed product, which suits a short m.
   bool swapped = false;
+  // Whether the compiler made each asynchronous instruction wait for the one before.
+  bool serialised = false;
 };
 using ProductId = Id<ProductSpec>;
 

@@ -15,6 +15,14 @@ BarrierId Launch::add_barriers(const Barrier& barrier, int slots) {
   return first;
 }
 
+double Program::padded_flops() const {
+  double step = 0;
+  for (const ProductSpec& product : launches.front().products) {
+    step += 2 * static_cast<double>(product.m * product.n * product.k);
+  }
+  return steps * step;
+}
+
 TensorId Program::tensor_named(std::string_view name) const {
   for (TensorId id{0}; id.index < tensors.size(); id = id + 1) {
     if (tensors[id].name == name) {

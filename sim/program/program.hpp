@@ -62,6 +62,8 @@ struct Program {
   // About how many pipeline steps all blocks take together, which sets the cost of simulating.
   double steps = 0;
 
+  // With padding and masked work; as rough as `steps`.
+  double padded_flops() const;
   // Throws std::logic_error if there is none.
   TensorId tensor_named(std::string_view name) const;
 };

@@ -36,7 +36,6 @@ struct ScratchpadSpec {
   Bytes reserved;
   Bandwidth bandwidth;
   std::optional<Bandwidth> fill_bandwidth;
-  bool shared_port = true;
 };
 
 struct MatrixUnitSpec {
@@ -49,6 +48,7 @@ struct MatrixUnitSpec {
   double queue_depth = 1024;
   double warp_rate = 1;
   Delay warp_latency;
+  double warp_exposure = 0;
   bool shares_vector_slot = false;
 };
 
@@ -88,6 +88,7 @@ struct PeSpec {
   std::optional<Count> registers;
   Count thread_registers = 255;
   Delay barrier_latency;
+  Delay handoff_latency;
   ScratchpadSpec scratchpad;
   MatrixUnitSpec matrix;
   VectorUnitSpec vector;
@@ -119,8 +120,10 @@ struct CacheSpec {
   std::optional<Bandwidth> bandwidth;
   double write_cost = 1;
   double padding_cost = 0;
+  Bytes smallest_request{1};
   Delay latency;
   Delay loaded_latency;
+  Delay latency_spread;
   Delay far_latency;
   std::optional<Bandwidth> far_bandwidth;
 };
@@ -129,6 +132,7 @@ struct MemorySpec {
   Bytes capacity{Count{1} << 40};
   Bandwidth bandwidth;
   double efficiency = 1;
+  double strided_cost = 1;
   double write_cost = 1;
   Delay latency;
   Delay loaded_latency;

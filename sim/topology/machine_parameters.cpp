@@ -35,7 +35,7 @@ void declare_hierarchy(Parameters& keys, SipSpec& sip, CubeSpec& cube) {
   keys.optional("cube.cluster_blocks", cube.cluster_blocks,
                 "Most blocks in a cluster, which runs inside one cube", {1, 32});
   keys.optional("cube.cluster_latency", cube.cluster_latency,
-                "An arrival at another block's barrier");
+                "What an arrival at another block's barrier adds to `pe.handoff_latency`");
   keys.optional("cube.bandwidth", cube.bandwidth,
                 "A cube's link to the crossbar, each way. Absent: unlimited");
   keys.optional("cube.share_window", cube.share_window,
@@ -61,6 +61,8 @@ void declare_pe(Parameters& keys, PeSpec& pe) {
   keys.optional("pe.thread_registers", pe.thread_registers,
                 "Most registers a thread; the rest spill", {16, 65536});
   keys.optional("pe.barrier_latency", pe.barrier_latency, "Passing a barrier that is open");
+  keys.optional("pe.handoff_latency", pe.handoff_latency,
+                "An arrival at a barrier of the same block");
 }
 
 void declare_throttle(Parameters& keys, ThrottleSpec& throttle) {
@@ -85,11 +87,10 @@ void declare_scratchpad(Parameters& keys, ScratchpadSpec& scratchpad) {
                 "Set aside for each resident block. The PE holds the capacity plus one of these",
                 kSize);
   keys.required("pe.scratchpad.bandwidth", scratchpad.bandwidth,
-                "For the matrix and vector units and for stores");
-  keys.optional("pe.scratchpad.fill_bandwidth", scratchpad.fill_bandwidth,
-                "For loads that arrive. Absent: as `pe.scratchpad.bandwidth`");
-  keys.optional("pe.scratchpad.shared_port", scratchpad.shared_port,
-                "Whether fills take their time from the other uses");
+                "For the matrix and vector units, stores, and the loads that threads issue");
+  keys.optional(
+      "pe.scratchpad.fill_bandwidth", scratchpad.fill_bandwidth,
+      "A port of its own for what TMA loads. Absent: they take their time from the other uses");
 }
 
 void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
@@ -114,6 +115,9 @@ void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
                 kPositiveFraction);
   keys.optional("pe.matrix.warp_latency", matrix.warp_latency,
                 "The fill and drain of a tile of warp-level products");
+  keys.optional("pe.matrix.warp_exposure", matrix.warp_exposure,
+                "The part of their fragment loads that a block's own products do not hide",
+                kFraction);
   keys.optional("pe.matrix.shares_vector_slot", matrix.shares_vector_slot,
                 "Whether matrix and vector work (GEMM and MATH) exclude each other");
 }
@@ -164,9 +168,14 @@ void declare_cache(Parameters& keys, CacheSpec& cache) {
                 kCostOfOneOrMore);
   keys.optional("cache.padding_cost", cache.padding_cost,
                 "The same for a byte in an out-of-bounds row of a TMA box", kCost);
+  keys.optional("cache.smallest_request", cache.smallest_request,
+                "A shorter request takes the cache and the links as long as one of this size",
+                {1, 4096});
   keys.optional("cache.latency", cache.latency, "A hit, from the PE and back");
   keys.optional("cache.loaded_latency", cache.loaded_latency,
                 "Added to that, times the square of the utilisation");
+  keys.optional("cache.latency_spread", cache.latency_spread,
+                "A read takes up to this much longer, by a fixed hash of its tile");
   keys.optional("cache.far_latency", cache.far_latency, "Added for lines in the other half");
   keys.optional("cache.far_bandwidth", cache.far_bandwidth,
                 "Between the halves, both ways together. Absent: unlimited");
@@ -178,6 +187,9 @@ void declare_memory(Parameters& keys, MemorySpec& memory, AtomicSpec& atomics) {
   keys.required("memory.bandwidth", memory.bandwidth, "The peak of one memory");
   keys.optional("memory.efficiency", memory.efficiency, "The part of the peak that reads reach",
                 kPositiveFraction);
+  keys.optional("memory.strided_cost", memory.strided_cost,
+                "The time to read a tile whose rows lie apart, over a contiguous one's",
+                kCostOfOneOrMore);
   keys.optional("memory.write_cost", memory.write_cost, "A written byte's time over a read byte's",
                 kCostOfOneOrMore);
   keys.required("memory.latency", memory.latency, "What memory adds to the network and the cache");
@@ -186,7 +198,7 @@ void declare_memory(Parameters& keys, MemorySpec& memory, AtomicSpec& atomics) {
   keys.optional("atomics.bandwidth", atomics.bandwidth,
                 "Atomic updates at one cache or memory. Absent: as fast as writes");
   keys.optional("atomics.line_interval", atomics.line_interval,
-                "The least time between two updates of one cached line");
+                "The least time between two updates of a run of cached lines that share a slice");
   keys.optional("atomics.fence_latency", atomics.fence_latency,
                 "A memory fence, once earlier writes have landed");
   keys.optional("atomics.ordered_cost", atomics.ordered_cost,

@@ -34,13 +34,6 @@ class WiringBuilder {
   }
 
  private:
-  struct Ports {
-    int north;
-    int south;
-    int west;
-    int east;
-  };
-
   Time time(Delay delay) const { return delay.time(machine_.pe.clock); }
 
   int add_node(std::string name) {
@@ -102,40 +95,16 @@ class WiringBuilder {
     }
   }
 
-  // Links along rows come first, which makes the preferred route X, then Y.
-  std::vector<int> add_routers(const std::string& cube_name) {
-    const auto side = static_cast<std::size_t>(mesh_.side);
-    std::vector<int> routers;
-    routers.reserve(side * side);
-    for (Count index = 0; index < mesh_.side * mesh_.side; ++index) {
-      routers.push_back(is_hole(index) ? kNoNode
-                                       : add_node(fmt::format("{}.router{}", cube_name, index)));
-    }
-    for (std::size_t index = 0; index < routers.size(); ++index) {
-      if ((index + 1) % side != 0) {
-        join(routers[index], routers[index + 1], mesh_.router_bandwidth, time(mesh_.hop_latency));
-      }
-    }
-    for (std::size_t index = 0; index + side < routers.size(); ++index) {
-      join(routers[index], routers[index + side], mesh_.router_bandwidth, time(mesh_.hop_latency));
-    }
-    return routers;
-  }
+  // A cube's routers, row by row; holes have no node.
+  using Routers = std::vector<int>;
 
-  // A port's connections attach to the middle routers of its edge.
-  int add_port(std::string name, const std::vector<int>& routers, Count corner, Count stride) {
-    const int port = add_node(std::move(name));
-    const Count first = (mesh_.side - mesh_.connections) / 2;
-    for (Count along = first; along < first + mesh_.connections; ++along) {
-      join(routers[static_cast<std::size_t>(corner + along * stride)], port,
-           mesh_.connection_bandwidth, time(mesh_.port_latency));
-    }
-    return port;
-  }
-
-  Ports add_mesh_cube(int sip, int cube) {
+  Routers add_mesh_cube(int sip, int cube) {
     const std::string name = fmt::format("sip{}.cube{}", sip, cube);
-    const std::vector<int> routers = add_routers(name);
+    Routers routers;
+    for (Count index = 0; index < mesh_.side * mesh_.side; ++index) {
+      const bool present = !is_hole(index);
+      routers.push_back(present ? add_node(fmt::format("{}.router{}", name, index)) : kNoNode);
+    }
     while (const PeSite* site = next_pe_in(sip, cube)) {
       const auto position = static_cast<std::size_t>(site->slot) % mesh_.pe_routers.size();
       const int router = routers[static_cast<std::size_t>(mesh_.pe_routers[position])];
@@ -144,32 +113,56 @@ class WiringBuilder {
       wiring_.memory_nodes.push_back(add_node(fmt::format("{}.slice{}", name, site->slot)));
       join(router, wiring_.memory_nodes.back(), std::nullopt);
     }
-    const Count side = mesh_.side;
-    const int west = add_port(name + ".west", routers, 0, side);
-    const int east = add_port(name + ".east", routers, side - 1, side);
-    const int north = add_port(name + ".north", routers, 0, 1);
-    const int south = add_port(name + ".south", routers, side * (side - 1), 1);
-    return {north, south, west, east};
+    return routers;
+  }
+
+  // A UCIe connection passes a port at each end.
+  void connect(int a, int b) {
+    join(a, b, mesh_.connection_bandwidth, 2 * time(mesh_.port_latency));
+  }
+
+  // Connections attach to the middle routers of an edge.
+  bool has_connection(std::size_t line) const {
+    const auto first = static_cast<std::size_t>((mesh_.side - mesh_.connections) / 2);
+    return line >= first && line < first + static_cast<std::size_t>(mesh_.connections);
+  }
+
+  // Joins each row of a cube's routers, or each column, and runs it on into the next cube if any.
+  void join_lines(const Routers& cube, const Routers* next, bool rows) {
+    const auto side = static_cast<std::size_t>(mesh_.side);
+    for (std::size_t line = 0; line < side; ++line) {
+      const auto at = [&](std::size_t step) {
+        return rows ? line * side + step : step * side + line;
+      };
+      for (std::size_t step = 0; step + 1 < side; ++step) {
+        join(cube[at(step)], cube[at(step + 1)], mesh_.router_bandwidth, time(mesh_.hop_latency));
+      }
+      if (next != nullptr && has_connection(line)) {
+        connect(cube[at(side - 1)], (*next)[at(0)]);
+      }
+    }
   }
 
   int add_mesh_sip(int sip) {
     const auto columns = static_cast<std::size_t>(mesh_.cube_columns);
-    const Bandwidth port_bandwidth{
-        mesh_.connection_bandwidth.amount * static_cast<double>(mesh_.connections),
-        mesh_.connection_bandwidth.by_cycle};
-    std::vector<Ports> cubes;
+    std::vector<Routers> cubes;
+    cubes.reserve(static_cast<std::size_t>(machine_.cube.count));
     for (int cube = 0; cube < machine_.cube.count; ++cube) {
-      const std::size_t index = cubes.size();
       cubes.push_back(add_mesh_cube(sip, cube));
-      if (index % columns != 0) {
-        join(cubes[index - 1].east, cubes[index].west, port_bandwidth);
-      }
-      if (index >= columns) {
-        join(cubes[index - columns].south, cubes[index].north, port_bandwidth);
-      }
     }
+    // All links along rows come first, which makes the preferred route X, then Y.
+    for (std::size_t cube = 0; cube < cubes.size(); ++cube) {
+      const bool has_east = (cube + 1) % columns != 0 && cube + 1 < cubes.size();
+      join_lines(cubes[cube], has_east ? &cubes[cube + 1] : nullptr, true);
+    }
+    for (std::size_t cube = 0; cube < cubes.size(); ++cube) {
+      const bool has_south = cube + columns < cubes.size();
+      join_lines(cubes[cube], has_south ? &cubes[cube + columns] : nullptr, false);
+    }
+    // One connection, so that the IO chiplet is no short cut between routers.
     const int io_chiplet = add_node(fmt::format("sip{}.io", sip));
-    join(cubes.front().north, io_chiplet, port_bandwidth, time(mesh_.port_latency));
+    connect(cubes.front()[static_cast<std::size_t>((mesh_.side - mesh_.connections) / 2)],
+            io_chiplet);
     return io_chiplet;
   }
 

@@ -10,7 +10,7 @@ schedule:
   allowed: [persistent, data_parallel, split_k, stream_k]
 stores:
   staging: own
-  staging_limit: 16 KiB
+  staging_per_warp: 2 KiB
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, cluster_m: [2, 1]}

@@ -6,6 +6,8 @@ validated_dtypes: [f16]
 loads:
   method: tma
   fill_every_stage: true
+matrix:
+  serialised_in_clusters: true
 stores:
   method: tma
   staging: pipeline
@@ -22,10 +24,10 @@ limits:
   transpose_b_unless_16_bit: true
 
 costs:
-  setup: {value: 500 cycles, source: fit}
-  step: {value: 20 cycles, source: fit}
-  epilogue: {value: 200 cycles, source: fit}
-  cluster_sync: {value: 600 cycles, source: fit}
+  setup: {value: 780 cycles, source: fit}
+  step: {value: 0 cycles, source: fit}
+  epilogue: {value: 0 cycles, source: fit}
+  cluster_sync: {value: 142 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: [128, 64], tile_k: 64, warps: 4,

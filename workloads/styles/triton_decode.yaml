@@ -8,8 +8,8 @@ attention:
   always_merge: true
 
 costs:
-  step: {value: 150 cycles, source: fit}
-  merge_step: {value: 600 cycles, source: fit}
+  step: {value: 75.8 cycles, source: fit}
+  merge_step: {value: 1500 cycles, source: fit}
 
 candidates:
   - {tile_m: 16, tile_n: 64, stages: 2, warps: 4, partition: [2048, 4096, 1024, 512, 256]}

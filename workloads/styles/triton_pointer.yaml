@@ -6,6 +6,8 @@ validated_dtypes: [f16]
 loads:
   method: async
   stage_in_registers: true
+matrix:
+  serialised_stages: [2]
 stores:
   method: plain
   staging: pipeline
@@ -14,10 +16,10 @@ limits:
   tile_m_multiple: 16
 
 costs:
-  setup: {value: 500 cycles, source: fit}
-  step: {value: 40 cycles, source: fit}
-  epilogue: {value: 200 cycles, source: fit}
-  convert: {value: 2, source: fit}
+  setup: {value: 815 cycles, source: fit}
+  step: {value: 7.27 cycles, source: fit}
+  epilogue: {value: 1050 cycles, source: fit}
+  convert: {value: 6.99, source: fit}
 registers:
   base: {value: 26, source: compiler reports}
   per_copy: {value: 3.3, source: compiler reports}

@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+find_package(benchmark REQUIRED)
+include(GoogleTest)
+
+file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/tests/kernels/[^/]*$")
+add_executable(tilesim-tests ${sources})
+target_link_libraries(tilesim-tests PRIVATE tilesim_validation GTest::gmock GTest::gtest_main)
+target_compile_definitions(tilesim-tests PRIVATE
+  TILESIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TILESIM_PROGRAM="$<TARGET_FILE:tilesim>")
+# The tests' own code takes longer to optimise than to run.
+target_compile_options(tilesim-tests PRIVATE -O0)
+add_dependencies(tilesim-tests tilesim)
+gtest_discover_tests(tilesim-tests)
+
+add_executable(tilesim-benchmark benchmarks/engine_benchmark.cpp)
+target_link_libraries(tilesim-benchmark PRIVATE tilesim_explore tilesim_systemc benchmark::benchmark)
+
+add_subdirectory(kernels)

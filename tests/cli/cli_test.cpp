@@ -1,0 +1,151 @@
+// Runs the built program as a user's script would.
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "sim/table/csv.hpp"
+#include "tests/support/support.hpp"
+
+namespace tilesim::test {
+namespace {
+
+using nlohmann::json;
+
+class Cli : public ::testing::Test {
+ protected:
+  // Runs in an empty folder, and returns the exit code.
+  int tilesim(const std::string& arguments) {
+    const std::string command = fmt::format("cd '{}' && '{}' >stdout 2>stderr {}", folder.path(),
+                                            TILESIM_PROGRAM, arguments);
+    const int status = std::system(command.c_str());
+    out = read_file(folder.path("stdout"));
+    err = read_file(folder.path("stderr"));
+    return WEXITSTATUS(status);
+  }
+
+  Scratch folder;
+  std::string out;
+  std::string err;
+};
+
+TEST_F(Cli, RunGivesTheFieldsThatScriptsRead) {
+  ASSERT_EQ(tilesim("run gpt3_qkv -t chiplet --format json"), 0) << err;
+  const json result = json::parse(out);
+  EXPECT_EQ(result["flops"].get<Count>(), 28'991'029'248);
+  EXPECT_EQ(result["dram_write_bytes"], 3 * 32 * 12288 * 2);
+  EXPECT_NEAR(result["cycles"].get<double>(), 1000 * result["time_us"].get<double>(), 1);
+  EXPECT_EQ(result["bottleneck_kind"], "latency");
+  EXPECT_THAT(result["notes"][0].get<std::string>(), HasSubstr("never been checked"));
+  double total = 0;
+  for (const json& share : result["pe_time"]) {
+    total += share.get<double>();
+  }
+  EXPECT_NEAR(total, 1, 1e-9);
+  EXPECT_EQ(err, "");
+}
+
+TEST_F(Cli, PaddingIsShownApartFromUsefulWork) {
+  folder.write("w.yaml", "{m: 1, n: 256, k: 768, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4}");
+  ASSERT_EQ(tilesim("run w.yaml -t h100 --set topology.pe.count=1 --format csv"), 0) << err;
+  const Table table = parse_csv(out, "stdout");
+  const auto field = [&](const char* name) {
+    return std::stod(std::string(table.cell(table.rows[0], name)));
+  };
+  EXPECT_EQ(field("issued_flops"), 128 * field("flops"));
+  EXPECT_LE(field("useful_utilisation"), 1.0 / 128);
+}
+
+TEST_F(Cli, VerifyReportsItsCheck) {
+  ASSERT_EQ(tilesim("run streamk_gemm -t h100 --verify --set workload.m=200 --set workload.n=256"),
+            0)
+      << err;
+  EXPECT_THAT(out, HasSubstr("passed: 51,200 elements"));
+}
+
+TEST_F(Cli, PredictKeepsEveryRowInOrderForAnyNumberOfWorkers) {
+  folder.write("c.csv",
+               "layer,m,n,k,stages,tile_kk\n=cmd(),512,512,512,,\nb,512,512,512,0,\nc,64,64\nd,64,"
+               "64,64,,\n");
+  ASSERT_EQ(tilesim("predict c.csv -t h100 -j 1"), 0) << err;
+  const std::string alone = out;
+  EXPECT_THAT(
+      err, AllOf(HasSubstr("Did you mean 'tile_k'?"), HasSubstr("c.csv:4: the row has 3 fields")));
+  ASSERT_EQ(tilesim("predict c.csv -t h100 -j 3"), 0);
+  EXPECT_EQ(out, alone);
+  const Table table = parse_csv(out, "stdout");
+  ASSERT_EQ(table.rows.size(), 4U);
+  EXPECT_EQ(table.cell(table.rows[0], "layer"), "'=cmd()");
+  EXPECT_EQ(table.cell(table.rows[0], "kernel"), "generic_gemm");
+  EXPECT_EQ(table.cell(table.rows[1], "status"), "refused");
+  EXPECT_THAT(std::string(table.cell(table.rows[1], "reason")), HasSubstr("c.csv:3: stages"));
+  EXPECT_EQ(table.cell(table.rows[3], "status"), "ok");
+}
+
+TEST_F(Cli, APredictedTableNamesTilingsThatGiveTheSameTimesAgain) {
+  folder.write("c.csv",
+               "op,m,n,k,q_heads,seq_q,seq_kv,head_dim\ngemm,300,512,512,,,,\n"
+               "attention,,,,4,1,4096,64\nattention,,,,4,256,256,64\natomic_reduce,64,64,8,,,,\n");
+  ASSERT_EQ(tilesim("predict c.csv -t h100 -o first.csv"), 0) << err;
+  ASSERT_EQ(tilesim("predict first.csv -t h100"), 0) << err;
+  EXPECT_EQ(out, read_file(folder.path("first.csv")));
+  EXPECT_EQ(err, "");
+}
+
+TEST_F(Cli, ExitCodesTellFailuresApart) {
+  folder.write("bad.csv", "m,n,k\n0,1,1\n");
+  folder.write("slow.csv", "gpu,m,n,k,time_us\nNVIDIA H100,64,64,64,1000\n");
+  folder.write("stuck.yaml", "{kernel: flaggems_streamk, m: 128, n: 128, k: 65536, blocks: 200}");
+  EXPECT_EQ(tilesim("compare slow.csv"), 0);
+  EXPECT_EQ(tilesim("compare slow.csv --max-error 10"), 1);
+  EXPECT_EQ(tilesim("run stuck.yaml -t h100"), 3);
+  for (const char* bad :
+       {"", "simulate", "run gpt3_qkv", "run nothing -t h100", "run gpt3_qkv -t h100 --format xml",
+        "run gpt3_qkv -t h100 --set m=1", "run gpt3_qkv -t h100 -j 0", "run mosaic_matmul -t a100",
+        "run . -t h100", "predict bad.csv -t h100", "predict missing.csv -t h100",
+        "compare bad.csv", "predict slow.csv -t h100 --set workload.stages=zero",
+        "list >/dev/full"}) {
+    EXPECT_EQ(tilesim(bad), 2) << bad;
+    EXPECT_THAT(err, HasSubstr("error: ")) << bad;
+  }
+}
+
+TEST_F(Cli, AnUnwritableOutputFailsBeforeSimulatingAndAFailureKeepsTheOldFile) {
+  folder.write("stuck.yaml", "{kernel: flaggems_streamk, m: 128, n: 128, k: 65536, blocks: 200}");
+  EXPECT_EQ(tilesim("run stuck.yaml -t h100 -o missing/out.txt"), 2);
+  EXPECT_THAT(err, HasSubstr("missing/out.txt: cannot be written"));
+  folder.write("out.txt", "precious");
+  EXPECT_EQ(tilesim("run stuck.yaml -t h100 -o out.txt"), 3);
+  EXPECT_EQ(read_file(folder.path("out.txt")), "precious");
+}
+
+TEST_F(Cli, ShowEchoesValuesAndCountsWithoutSimulating) {
+  ASSERT_EQ(tilesim("show a100 --set 'topology.cache.capacity=1600 MiB'"), 0) << err;
+  EXPECT_THAT(out, AllOf(HasSubstr("1600 MiB"), HasSubstr("80 GiB"), HasSubstr("datasheet")));
+  folder.write("w.yaml", "{m: 65536, n: 65536, k: 65536}");
+  ASSERT_EQ(tilesim("show w.yaml -t h100"), 0) << err;
+  EXPECT_THAT(out, AllOf(HasSubstr("562,949,953,421,312 FLOPs"), HasSubstr("131,072 blocks")));
+}
+
+TEST_F(Cli, ACalibratedTopologyRunsAndProbes) {
+  const std::string probes = source_path("validation/data/h200_probes.csv");
+  ASSERT_EQ(tilesim("calibrate " + probes + " -t h100 -o mine.yaml"), 0) << err;
+  ASSERT_EQ(tilesim("run gemm_single_pe -t mine.yaml"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("The machine mine, as described here, has never been checked"));
+  ASSERT_EQ(
+      tilesim("probe -t mine.yaml --set topology.pe.count=8 --format csv --against " + probes), 0)
+      << err;
+  EXPECT_THAT(out, ::testing::StartsWith("case,time_ns,value,unit,measured,error_percent\n"));
+}
+
+TEST_F(Cli, TheReferencePageListsEveryKeyAsDeclared) {
+  const std::string page = read_file(source_path("docs/reference.md"));
+  for (const char* kind : {"topology", "workload", "style"}) {
+    ASSERT_EQ(tilesim(std::string("list --keys ") + kind), 0);
+    EXPECT_NE(page.find(out), std::string::npos) << "run ./dev generate";
+  }
+}
+
+}  // namespace
+}  // namespace tilesim::test

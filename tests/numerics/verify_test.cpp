@@ -1,0 +1,114 @@
+#include "sim/numerics/verify.hpp"
+
+#include "sim/numerics/rounding.hpp"
+#include "tests/support/support.hpp"
+
+namespace tilesim::test {
+namespace {
+
+TEST(Rounding, IsToNearestEvenInEachType) {
+  EXPECT_EQ(rounded(2049, Dtype::F16), 2048);
+  EXPECT_EQ(rounded(2051, Dtype::F16), 2052);
+  EXPECT_EQ(rounded(0x1.8p-24F, Dtype::F16), 0x1p-23F);
+  EXPECT_EQ(rounded(70000, Dtype::F16), std::numeric_limits<float>::infinity());
+  EXPECT_EQ(rounded(259, Dtype::Bf16), 260);
+  EXPECT_EQ(rounded(17, Dtype::Fp8), 16);
+  EXPECT_EQ(rounded(1000, Dtype::Fp8), 448);
+  EXPECT_EQ(rounded(-300, Dtype::I8), -128);
+}
+
+// Changes the instructions of every role. `edit` returns false to drop one.
+using Edit = std::function<bool(BlockIndex, Instruction&)>;
+
+Script edited(Script script, BlockIndex block, Edit edit) {
+  while (const Instruction* next = script.next()) {
+    Instruction instruction = *next;
+    if (edit(block, instruction)) {
+      co_yield std::as_const(instruction);
+    }
+  }
+}
+
+bool passes(const std::string& pairs, const Edit& edit = {}) {
+  const Workload gemm = workload(pairs);
+  Program program = only_kernel(bundled("h100", "pe.count=6; cube.count=1"), gemm).program;
+  for (Role& role : program.launches[0].roles) {
+    if (edit) {
+      role.script = [edit, script = role.script](BlockIndex block) {
+        return edited(script(block), block, edit);
+      };
+    }
+  }
+  return verify(gemm, program).passed;
+}
+
+const std::string small_tiles = "tile_m: 64, tile_n: 64, tile_k: 32, stages: 4, warps: 4, ";
+const std::string split_gemm = small_tiles + "m: 128, n: 128, k: 1024, schedule: stream_k, fixup: ";
+
+TEST(Verify, CatchesADroppedStep) {
+  int products = 0;
+  EXPECT_TRUE(passes(split_gemm + "atomic"));
+  EXPECT_FALSE(passes(split_gemm + "atomic", [&](BlockIndex, const Instruction& instruction) {
+    return !std::holds_alternative<Product>(instruction) || ++products != 5;
+  }));
+}
+
+TEST(Verify, CatchesAFixupThatDoesNotWait) {
+  for (const char* fixup : {"atomic", "workspace"}) {
+    EXPECT_FALSE(passes(split_gemm + fixup, [](BlockIndex, const Instruction& instruction) {
+      return !std::holds_alternative<WaitLock>(instruction);
+    }));
+  }
+}
+
+TEST(Verify, CatchesASlotThatIsRefilledBeforeItsProductEnds) {
+  EXPECT_FALSE(passes(split_gemm + "workspace", [](BlockIndex, const Instruction& instruction) {
+    const auto* wait = std::get_if<WaitProducts>(&instruction);
+    return wait == nullptr || wait->pending == 0;
+  }));
+}
+
+TEST(Verify, CatchesAWrongOffset) {
+  EXPECT_FALSE(passes(split_gemm + "workspace", [](BlockIndex block, Instruction& instruction) {
+    if (auto* copy = std::get_if<Copy>(&instruction); copy != nullptr && block.cluster == 3) {
+      copy->in_tensor.column += copy->spec.index == 0 ? 1 : 0;
+    }
+    return true;
+  }));
+}
+
+TEST(Verify, PersistentRingsRunOnAcrossTilesOfAnyLength) {
+  for (const char* style : {"generic_gemm", "triton_tma", "triton_pointer"}) {
+    for (const int steps : {1, 3, 5, 7}) {
+      EXPECT_TRUE(passes(small_tiles + "m: 256, n: 256, blocks: 3, schedule: persistent, kernel: " +
+                         style + ", k: " + std::to_string(32 * steps)))
+          << style << " " << steps;
+    }
+  }
+}
+
+TEST(Verify, ClustersOverAnOddNumberOfTiles) {
+  for (const char* style : {"generic_gemm", "triton_tma"}) {
+    EXPECT_TRUE(passes(small_tiles +
+                       "m: 192, n: 320, k: 256, cluster_m: 2, cluster_n: 2, kernel: " + style));
+  }
+}
+
+TEST(Verify, ASplitKernelLaunchedTwiceIntoOneOutputIsRightBothTimes) {
+  for (const char* schedule : {"schedule: stream_k", "split_k: 3"}) {
+    const Workload gemm =
+        workload(small_tiles + "m: 64, n: 128, k: 512, fixup: atomic, " + schedule);
+    Program program = only_kernel(bundled("h100"), gemm).program;
+    EXPECT_TRUE(verify(gemm, program).passed);
+    program.launches.push_back(program.launches[0]);
+    EXPECT_TRUE(verify(gemm, program).passed);
+  }
+}
+
+TEST(Verify, RefusesAProblemThatIsTooBigWithTheLimit) {
+  EXPECT_THAT(error_of([] { check_verifiable(load_workload("mosaic_matmul")); }),
+              HasSubstr("the limit is 4e+11"));
+}
+
+}  // namespace
+}  // namespace tilesim::test

@@ -1,0 +1,80 @@
+#include "sim/program/occupancy.hpp"
+#include "tests/support/support.hpp"
+
+namespace tilesim::test {
+namespace {
+
+Script waits(Count first, Count last) {
+  for (Count phase = first; phase <= last; ++phase) {
+    co_yield Wait{{0}, phase};
+  }
+}
+
+Script nested() {
+  co_yield waits(1, 2);
+  co_yield waits(1, 0);
+  co_yield Wait{{0}, 3};
+  co_yield waits(4, 5);
+}
+
+TEST(Script, YieldedScriptsRunInPlace) {
+  Script script = nested();
+  std::vector<Count> phases;
+  while (const Instruction* instruction = script.next()) {
+    phases.push_back(std::get<Wait>(*instruction).phases);
+  }
+  EXPECT_THAT(phases, ::testing::ElementsAre(1, 2, 3, 4, 5));
+}
+
+TEST(Placement, GptColumnsComeTo96APe) {
+  const PeSet pes(bundled("chiplet").floorplan, {});
+  const Placement columns{Sharding::ColumnWise, Sharding::ColumnWise, Sharding::ColumnWise};
+  ASSERT_EQ(pes.size(), 128);
+  const Shard shard = pes.shard_of(9, {12288, 12288}, columns);
+  EXPECT_EQ(shard.columns.begin, 9 * 96);
+  EXPECT_EQ(shard.columns.size(), 96);
+  EXPECT_EQ(shard.rows.size(), 12288);
+}
+
+TEST(Placement, UnevenShardsCoverTheTensorAndReplicasAreLocal) {
+  const PeSet pes(bundled("chiplet").floorplan, {2, 3, 5});
+  const Extent tensor{7, 11};
+  const Placement mixed{Sharding::Replicate, Sharding::RowWise, Sharding::ColumnWise};
+  Count covered = 0;
+  for (int member = 0; member < pes.size(); ++member) {
+    const Shard shard = pes.shard_of(member, tensor, mixed);
+    covered += shard.rows.size() * shard.columns.size();
+    EXPECT_EQ(pes.shard_at(shard.rows.end - 1, shard.columns.begin, member, tensor, mixed).pe,
+              pes.pe(member));
+  }
+  EXPECT_EQ(covered, 2 * tensor.area());
+}
+
+Occupancy on_h100(Count smem, Count warps, Count registers, int cluster = 1) {
+  const Topology topology = bundled("h100");
+  return occupancy_of(topology.machine, PeSet(topology.floorplan, {}),
+                      {Bytes(smem), warps, registers}, cluster);
+}
+
+TEST(Occupancy, EachResourceCanBeTheLimit) {
+  EXPECT_EQ(on_h100(98304, 4, 90).blocks_per_pe, 2);
+  EXPECT_EQ(on_h100(98304, 4, 90).limited_by, "shared memory");
+  EXPECT_EQ(on_h100(32768, 4, 254).blocks_per_pe, 2);
+  EXPECT_EQ(on_h100(32768, 4, 254).limited_by, "registers");
+  EXPECT_EQ(on_h100(0, 32, 32).blocks_per_pe, 2);
+  EXPECT_EQ(on_h100(0, 1, 32).blocks_per_pe, 32);
+}
+
+TEST(Occupancy, EachResidentBlockReservesSharedMemory) {
+  EXPECT_EQ(on_h100(115712, 4, 32).blocks_per_pe, 2);
+  EXPECT_EQ(on_h100(115713, 4, 32).blocks_per_pe, 1);
+}
+
+TEST(Occupancy, ClustersFitAsTheDriverReports) {
+  EXPECT_EQ(on_h100(200000, 4, 32, 2).resident_clusters, 66);
+  EXPECT_EQ(on_h100(200000, 4, 32, 4).resident_clusters, 30);
+  EXPECT_EQ(on_h100(200000, 4, 32, 8).resident_clusters, 15);
+}
+
+}  // namespace
+}  // namespace tilesim::test

@@ -1,0 +1,65 @@
+#include "validation/compare.hpp"
+
+#include <fmt/core.h>
+
+#include "sim/table/csv.hpp"
+#include "tests/support/support.hpp"
+
+namespace tilesim::test {
+namespace {
+
+Comparison compare_rows(const std::string& rows, const CompareOptions& options = {}) {
+  return compare({parse_csv("gpu,kernel,m,n,k,time_us\n" + rows, "t.csv")}, options);
+}
+
+TEST(Compare, ErrorsAreRelativeToTheMeasurement) {
+  const double predicted =
+      microseconds(run(bundled("h100"), "kernel: triton_tma, m: 256, n: 256, k: 256").time);
+  const Comparison result =
+      compare_rows(fmt::format("NVIDIA H100,triton_tma,256,256,256,{}\n"
+                               "NVIDIA H100,triton_tma,256,256,256,{}\n",
+                               predicted / 1.1, predicted / 0.7));
+  ASSERT_EQ(result.kernels.size(), 1U);
+  EXPECT_EQ(result.kernels[0].count, 2);
+  EXPECT_NEAR(result.kernels[0].mean_absolute, 20, 1e-6);
+  EXPECT_NEAR(result.kernels[0].bias, -10, 1e-6);
+  EXPECT_NEAR(result.kernels[0].worst, -30, 1e-6);
+  EXPECT_THAT(result.warnings, ::testing::IsEmpty());
+}
+
+TEST(Compare, EachRowsGpuPicksItsTopology) {
+  const Comparison result = compare_rows(
+      "NVIDIA H200,,64,64,64,2\nNVIDIA A100-SXM4-80GB,cublas,64,64,64,2\nTPU,,64,64,64,2\n");
+  ASSERT_EQ(result.rows.size(), 2U);
+  EXPECT_EQ(result.rows[0].topology, "h200");
+  EXPECT_EQ(result.rows[1].topology, "a100");
+  EXPECT_THAT(result.skipped, ::testing::ElementsAre(
+                                  HasSubstr("t.csv:4: no bundled topology is for the gpu 'TPU'")));
+}
+
+TEST(Compare, AnotherGpusTimingsGetAWarningThatNamesBoth) {
+  EXPECT_THAT(compare_rows("NVIDIA H200,,64,64,64,2\n", {.topology = "h100"}).warnings,
+              ::testing::ElementsAre(AllOf(HasSubstr("NVIDIA H200"), HasSubstr("NVIDIA H100"))));
+}
+
+TEST(Compare, NoUsableRowIsAnError) {
+  EXPECT_THAT(error_of([] { compare_rows("NVIDIA H100,,64,64,64,\nNVIDIA H100,,64,64,64,0\n"); }),
+              AllOf(HasSubstr("t.csv:2: time_us"), HasSubstr("No row could be compared")));
+}
+
+TEST(Accuracy, TiledGemmsStayWithinTenPercentOnShapesKeptOutOfTheFit) {
+  Table table = read_csv(source_path("validation/data/h100_gemm.csv"));
+  std::erase_if(table.rows, [&](const TableRow& row) {
+    return table.cell(row, "kernel") == "cublas" ||
+           std::stod(std::string(table.cell(row, "time_us"))) > 300;
+  });
+  const Comparison result = compare({table}, {.shapes = Shapes::HeldOut, .workers = {2}});
+  EXPECT_THAT(result.skipped, ::testing::IsEmpty());
+  ASSERT_EQ(result.kernels.size(), 4U);
+  for (const KernelErrors& errors : result.kernels) {
+    EXPECT_LT(errors.mean_absolute, 10) << errors.kernel;
+  }
+}
+
+}  // namespace
+}  // namespace tilesim::test

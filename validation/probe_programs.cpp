@@ -1,0 +1,156 @@
+#include "validation/probe_programs.hpp"
+
+#include "sim/engine/engine.hpp"
+#include "sim/program/occupancy.hpp"
+
+namespace tilesim {
+namespace {
+
+// Long enough for queues, the clock and the write-back of a full cache to settle.
+constexpr Count kRepeats = 512;
+constexpr Count kCachedBoxes = 8;
+constexpr Count kStreamWarps = 32;
+
+Program one_launch(const Topology& topology, Scope scope) {
+  PeSet::Limits limits;
+  limits.cubes_per_sip = scope == Scope::All ? std::nullopt : std::optional<Count>(1);
+  limits.pes_per_cube = scope == Scope::OnePe ? std::optional<Count>(1) : std::nullopt;
+  Program program{.pes = PeSet(topology.floorplan, limits)};
+  program.launches.push_back({.name = "probe", .clusters = program.pes.size(), .pinned = true});
+  return program;
+}
+
+template <class Build>
+Pace pace(const Topology& topology, bool warm, Build build) {
+  const Program shorter = build(kRepeats);
+  const Statistics first = *run_engine(topology, shorter, {warm});
+  const Statistics second = *run_engine(topology, build(2 * kRepeats), {warm});
+  return {(second.time - first.time) / kRepeats, (second.cycles - first.cycles) * (1.0 / kRepeats),
+          shorter.launches[0].blocks()};
+}
+
+Script stream_boxes(Stream stream, Count repeats, Count boxes, BlockIndex block) {
+  const Count owner = stream.multicast ? block.cluster : block.cluster / stream.sharers;
+  const Count part = stream.multicast ? stream.box.rows / stream.sharers : 0;
+  RingCursor ring(stream.in_flight);
+  for (Count index = 0; index < repeats; ++index) {
+    const BarrierId done = BarrierId{0} + ring.slot();
+    co_yield Wait{done, ring.lap()};
+    co_yield Copy{
+        .spec = {0},
+        .in_tensor = {(owner * boxes + index % boxes) * stream.box.rows + block.rank * part, 0},
+        .barrier = done,
+        .ranks = stream.multicast ? (Ranks{1} << stream.sharers) - 1 : 0};
+    ring.advance();
+  }
+}
+
+Script repeat_product(Count repeats, int pending, BlockIndex /*block*/) {
+  for (Count index = 0; index < repeats; ++index) {
+    co_yield Product{{0}};
+    co_yield WaitProducts{pending};
+  }
+}
+
+Script repeat_vector(Count repeats, BlockIndex /*block*/) {
+  for (Count index = 0; index < repeats; ++index) {
+    co_yield Vector{{0}};
+  }
+}
+
+Program stream_program(const Topology& topology, const Stream& stream, Count repeats) {
+  Program program = one_launch(topology, stream.scope);
+  Launch& launch = program.launches[0];
+  Extent part = stream.box;
+  if (stream.multicast) {
+    part.rows /= stream.sharers;
+    launch.pinned = false;
+    launch.cluster_size = stream.sharers;
+    launch.footprint.scratchpad = topology.machine.pe.scratchpad.capacity;
+    launch.clusters = occupancy_of(topology.machine, program.pes, launch.footprint, stream.sharers)
+                          .resident_clusters;
+  }
+  const Count boxes = stream.cached ? kCachedBoxes : repeats;
+  const Extent extent{program.pes.size() * boxes * stream.box.rows, stream.box.columns};
+  const Placement by_rows{Sharding::RowWise, Sharding::RowWise, Sharding::RowWise};
+  const TensorId tensor =
+      program.tensors.add({"data", Dtype::I8, 1, extent, Contents::Zeros, part, by_rows});
+  const Space space = stream.method == CopyMethod::Plain ? Space::Registers : Space::Scratchpad;
+  launch.copies.add({stream.kind, stream.method, tensor,
+                     launch.buffers.add({"box", space, Dtype::I8, stream.box}), part});
+  launch.add_barriers({"done", launch.cluster_size}, stream.in_flight);
+  launch.roles.push_back(
+      {"stream", kStreamWarps, std::bind_front(stream_boxes, stream, repeats, boxes)});
+  return program;
+}
+
+}  // namespace
+
+Pace pace_of(const Topology& topology, const Stream& stream) {
+  return pace(topology, stream.cached,
+              [&](Count repeats) { return stream_program(topology, stream, repeats); });
+}
+
+Pace pace_of(const Topology& topology, const Products& products) {
+  return pace(topology, false, [&](Count repeats) {
+    Program program = one_launch(topology, products.scope);
+    Launch& launch = program.launches[0];
+    const Extent target = products.target;
+    const bool by_warps = products.method == ProductMethod::Warp;
+    const BufferId a =
+        launch.buffers.add({"A", products.a_in, Dtype::F16, {target.rows, Products::kDepth}});
+    const BufferId b = launch.buffers.add({"B",
+                                           by_warps ? Space::Registers : Space::Scratchpad,
+                                           Dtype::F16,
+                                           {Products::kDepth, target.columns}});
+    const BufferId sum = launch.buffers.add({"sum", Space::Registers, Dtype::F32, target});
+    launch.products.add({products.method,
+                         Dtype::F16,
+                         a,
+                         b,
+                         sum,
+                         target.rows,
+                         target.columns,
+                         Products::kDepth,
+                         false,
+                         false,
+                         {products.warps, 1}});
+    launch.roles.assign(
+        static_cast<std::size_t>(products.roles),
+        {"products", products.warps, std::bind_front(repeat_product, repeats, products.pending)});
+    return program;
+  });
+}
+
+Pace pace_of(const Topology& topology, const VectorCost& work, Count warps) {
+  return pace(topology, false, [&](Count repeats) {
+    Program program = one_launch(topology, Scope::OnePe);
+    program.launches[0].vectors.add({.cost = work});
+    program.launches[0].roles.push_back({"vector", warps, std::bind_front(repeat_vector, repeats)});
+    return program;
+  });
+}
+
+Pace pace_of_blocks(const Topology& topology, Scope scope) {
+  const Count waves = scope == Scope::OnePe ? 1 : 64;
+  Pace result = pace(topology, false, [&](Count repeats) {
+    Program program = one_launch(topology, scope);
+    Launch& launch = program.launches[0];
+    launch.pinned = false;
+    launch.clusters = repeats * waves;
+    launch.footprint.scratchpad =
+        scope == Scope::OnePe ? topology.machine.pe.scratchpad.capacity : Bytes(0);
+    launch.roles.push_back({"empty", 1, std::bind_front(repeat_vector, 0)});
+    return program;
+  });
+  result.time /= waves;
+  return result;
+}
+
+Time shortest_launch(const Topology& topology, bool warm) {
+  const Stream word{
+      .scope = Scope::OnePe, .kind = CopyKind::Store, .method = CopyMethod::Plain, .box = {1, 4}};
+  return run_engine(topology, stream_program(topology, word, 1), {warm})->time;
+}
+
+}  // namespace tilesim

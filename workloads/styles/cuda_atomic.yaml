@@ -1,0 +1,14 @@
+format: 1
+extends: generic_atomic
+description: tilesim's atomic reduction; a tile goes through shared memory, then coalesced atomics
+validated_dtypes: [f32, f16, i32]
+
+loads:
+  method: async
+atomics:
+  through_scratchpad: true
+  awaits_each_value: true
+
+costs:
+  setup: {value: 200 cycles, source: fit}
+  step: {value: 100 cycles, source: fit}

@@ -1,0 +1,29 @@
+format: 1
+description: tilesim's flash attention on TMA and WGMMA
+lowering: attention
+validated_dtypes: [f16, bf16]
+bookkeeping: 384 B
+
+loads:
+  method: tma
+  producer_warps: 1
+stores:
+  method: tma
+attention:
+  longest_first: true
+  heads_fastest: true
+limits:
+  tile_m_multiple: 64
+  warps: [4, 8]
+
+costs:
+  setup: {value: 1870 cycles, source: fit}
+  step: {value: 555 cycles, source: fit}
+  softmax: {value: 3, source: fit}
+  epilogue: {value: 0 cycles, source: fit}
+registers:
+  base: {value: 50, source: compiler reports}
+
+candidates:
+  - {tile_m: 128, tile_n: [128, 64], stages: 2, warps: 8}
+  - {tile_m: 64, tile_n: 64, stages: [2, 1], warps: 4}

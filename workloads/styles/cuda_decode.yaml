@@ -1,0 +1,30 @@
+format: 1
+description: tilesim's paged decoding; each warp streams its own tokens
+lowering: decode
+validated_dtypes: [f16, bf16]
+bookkeeping: 512 B
+
+loads:
+  method: async
+matrix:
+  method: warp
+stores:
+  staging: none
+attention:
+  warps_split_keys: true
+  merge_rows: 32
+limits:
+  tile_m_multiple: 16
+  warps: [1, 2, 4, 8]
+
+costs:
+  setup: {value: 1460 cycles, source: fit}
+  step: {value: 613 cycles, source: fit}
+  epilogue: {value: 3000 cycles, source: fit}
+  merge_step: {value: 0 cycles, source: fit}
+registers:
+  base: {value: 40, source: compiler reports}
+
+candidates:
+  - {tile_m: 16, tile_n: 64, stages: [3, 2], warps: 4, partition: [2048, 3072, 4096, 1024, 512, 256]}
+  - {tile_m: 16, tile_n: 32, stages: 2, warps: 2, partition: [2048, 1024, 512, 256]}
