@@ -189,6 +189,11 @@ class Rules {
     set("cache.far_latency", at_least(ns("l2_latency_far") - ns("l2_latency_near"), 0), "ns");
     const Figure reads = gb_per_s("l2_read_bandwidth");
     set("cache.bandwidth", reads, "GB/s");
+    // Half of these bytes cross between the halves, as do half of those that stream from DRAM.
+    const Figure half_far = gb_per_s("l2_half_far_bandwidth");
+    const Figure streamed = gb_per_s("dram_read_bandwidth");
+    set("cache.far_bandwidth", (streamed.value > half_far.value ? streamed : half_far) / number(2),
+        "GB/s");
     set("cache.write_cost", at_least(reads / gb_per_s("l2_write_bandwidth"), 1));
   }
 

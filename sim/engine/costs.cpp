@@ -90,7 +90,8 @@ class CostModel {
                      straddles * smallest.real() / real(row_bytes),
                  strided ? machine_.memory.strided_cost : 1,
                  spec.kind == CopyKind::Atomic ? imbalance(tensor) : 1};
-    cost.requests_padding = is_load && (spec.wraps || (by_engine && dma.request > Bytes(1)));
+    cost.requests_padding =
+        is_load && (spec.wraps || (spec.method != CopyMethod::Plain && dma.request > Bytes(1)));
     cost.fetches_padding = cost.requests_padding && by_engine;
     if (by_engine) {
       const Count boxes = ceil_div(row_bytes, kBoxRowBytes) * ceil_div(spec.box.rows, kBoxRows);
@@ -177,8 +178,7 @@ class CostModel {
     const Count instructions =
         m / kWarpRows * (n / kColumnUnit) * (k * size_of(spec.dtype).count() / kDepthBytes);
     cost.work.vector = vector_time(real(instructions * pe_.warp_size) + bytes / kFragmentBytes);
-    cost.work.alone = cost.work.matrix * std::max(1.0, real(pe_.partitions) / real(grid.area())) +
-                      cost.work.scratchpad * pe_.matrix.warp_exposure;
+    cost.work.alone = cost.work.matrix * std::max(1.0, real(pe_.partitions) / real(grid.area()));
     cost.work.tail = cycles(pe_.matrix.warp_latency);
     return cost;
   }

@@ -17,11 +17,11 @@ constexpr std::size_t kWaitersShown = 8;
 }  // namespace
 
 Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-                       const Program& program, std::deque<Pe>& pes, Time extra_latency)
+                       const Program& program, std::deque<Pe>& pes)
     : Actor(name, timeline, 0), context_(context), program_(program), pes_(pes) {
   const LaunchSpec& launch = context.machine.launch;
   const Frequency clock = context.machine.pe.clock;
-  launch_latency_ = launch.latency.time(clock) + extra_latency;
+  launch_latency_ = launch.latency.time(clock);
   block_latency_ = launch.block_latency.time(clock);
   block_interval_ = launch.block_interval.time(clock);
   context.on_cluster_end = [this](Cluster& cluster) {

@@ -14,9 +14,8 @@ namespace tilesim {
 // Runs a program's launches one after another, and hands their clusters to PEs as room appears.
 class Dispatcher : public Actor {
  public:
-  // `extra_latency` is added to the start of each launch.
   Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-             const Program& program, std::deque<Pe>& pes, Time extra_latency);
+             const Program& program, std::deque<Pe>& pes);
 
   bool finished() const { return launch_times_.size() == program_.launches.size(); }
   const std::vector<Time>& launch_times() const { return launch_times_; }

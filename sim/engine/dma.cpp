@@ -121,13 +121,13 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
       last && cost.requests_padding ? spec.box.rows - transfer.extent.rows : 0;
   const Cycles port = cost.row_time(piece.extent.columns) * static_cast<double>(piece.extent.rows) +
                       cost.full_row * static_cast<double>(padding_rows);
-  transfer.port_done = pass_ports(transfer, port, bytes, now);
+  const Bytes padding = cost.element * (padding_rows * spec.box.columns);
+  transfer.port_done = pass_ports(transfer, port, bytes + padding, now);
 
   const Access access{member_, piece.memory, piece.key, bytes, now, transfer.port_done, cost.rows};
   Time done{};
   if (spec.kind == CopyKind::Load) {
-    const Count padding = cost.fetches_padding ? padding_rows * spec.box.columns : 0;
-    done = context_.memory.read(access, cost.element * padding);
+    done = context_.memory.read(access, cost.fetches_padding ? padding : Bytes(0));
   } else if (spec.kind == CopyKind::Store) {
     done = context_.memory.write(access, spec.passes);
   } else {

@@ -43,10 +43,7 @@ class Simulation {
                  MemorySystem(topology, program.pes, caches),
                  Clock(topology.machine.pe, pes_in_used_sips(topology, program.pes),
                        live_part(program), options.pinned_clock)},
-        dispatcher_("dispatcher", timeline_, context_, program, pes_,
-                    options.warm
-                        ? Time::zero()
-                        : topology.machine.launch.cold_latency.time(topology.machine.pe.clock)) {
+        dispatcher_("dispatcher", timeline_, context_, program, pes_) {
     for (int member = 0; member < program.pes.size(); ++member) {
       pes_.emplace_back(fmt::format("pe{}", member).c_str(), timeline_, context_, member);
     }

@@ -23,7 +23,7 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   atomic_update_ = ByteTime(machine.atomics.bandwidth, clock);
   bridge_ = ByteTime(cache.far_bandwidth, clock);
   far_latency_ = cache.far_latency.time(clock);
-  latency_spread_ = cache.latency_spread.time(clock);
+
   line_interval_ = machine.atomics.line_interval.time(clock);
   share_window_ = machine.cube.share_window.time(clock);
 
@@ -88,11 +88,6 @@ double MemorySystem::unshared_part(const Client& client, const Access& access) {
   return 1 - topology_.machine.cube.share_saving * closeness;
 }
 
-Time MemorySystem::slowest_line(std::uint64_t key) const {
-  constexpr int kBits = 16;
-  return latency_spread_ * static_cast<Count>(hashed(hashed(key, 40), kBits)) / (1 << kBits);
-}
-
 Time MemorySystem::read(const Access& access, Bytes padding) {
   const Path& path = path_of(access);
   Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
@@ -129,7 +124,7 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   const Time served = memory.banks.reserve(
       now, cache_read_(carried + padding.real() * topology_.machine.cache.padding_cost));
   return std::max({ready, served, access.port_done, path.to_pe.carry(now, carried)}) +
-         slowest_line(access.key) + memory.cache_latency.at(now, memory.banks) + path.round_trip;
+         memory.cache_latency.at(now, memory.banks) + path.round_trip;
 }
 
 Time MemorySystem::write(const Access& access, int passes) {

@@ -72,8 +72,6 @@ class MemorySystem {
   Time make_room(Memory& memory, const TileCache::Tile& tile, Time now);
   // The part of a request that is left once the cube's neighbours have shared it.
   double unshared_part(const Client& client, const Access& access);
-  // A tile arrives with its slowest line, which depends on where its lines lie.
-  Time slowest_line(std::uint64_t key) const;
 
   const Topology& topology_;
   Fabric fabric_;
@@ -88,7 +86,7 @@ class MemorySystem {
   ByteTime atomic_update_;
   ByteTime bridge_;
   Time far_latency_;
-  Time latency_spread_;
+
   Time line_interval_;
   Time share_window_;
   Traffic traffic_;

@@ -75,9 +75,10 @@ bool swaps_operands(const KernelRequest& request) {
 
 bool is_serialised(const KernelRequest& request) {
   const MatrixStyle& matrix = request.style.matrix;
+  const bool several_bands = *request.tiling.tile_m > kRowsPerWarp * *request.tiling.warps;
   const bool in_cluster = *request.tiling.cluster_m * *request.tiling.cluster_n > 1;
   return (in_cluster && matrix.serialised_in_clusters) ||
-         std::ranges::count(matrix.serialised_stages, request.tiling.stages) > 0;
+         (several_bands && std::ranges::count(matrix.serialised_stages, request.tiling.stages) > 0);
 }
 
 }  // namespace

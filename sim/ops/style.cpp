@@ -37,10 +37,11 @@ void declare_structure(Parameters& keys, Style& style) {
   keys.optional("matrix.swap_short_m", style.matrix.swap_short_m,
                 "A tile with too few rows for an asynchronous product is computed transposed");
   keys.optional("matrix.serialised_stages", style.matrix.serialised_stages,
-                "Stage counts at which the compiler waits after every asynchronous instruction",
+                "Stage counts at which the compiler waits after every asynchronous instruction, if "
+                "a warp has more than 16 rows",
                 {1, 64});
   keys.optional("matrix.serialised_in_clusters", style.matrix.serialised_in_clusters,
-                "Whether it does so in a cluster");
+                "Whether it always does so in a cluster");
   keys.optional("stores.method", style.stores.method, "`tma` or `plain`");
   keys.optional("stores.staging", style.stores.staging,
                 "Results leave from registers, through the pipeline's shared memory, or through "

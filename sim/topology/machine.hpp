@@ -48,7 +48,7 @@ struct MatrixUnitSpec {
   double queue_depth = 1024;
   double warp_rate = 1;
   Delay warp_latency;
-  double warp_exposure = 0;
+
   bool shares_vector_slot = false;
 };
 
@@ -123,7 +123,7 @@ struct CacheSpec {
   Bytes smallest_request{1};
   Delay latency;
   Delay loaded_latency;
-  Delay latency_spread;
+
   Delay far_latency;
   std::optional<Bandwidth> far_bandwidth;
 };
@@ -147,7 +147,7 @@ struct AtomicSpec {
 
 struct LaunchSpec {
   Delay latency;
-  Delay cold_latency;
+
   Delay block_latency;
   Delay block_interval;
 };

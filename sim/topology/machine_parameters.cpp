@@ -115,9 +115,6 @@ void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
                 kPositiveFraction);
   keys.optional("pe.matrix.warp_latency", matrix.warp_latency,
                 "The fill and drain of a tile of warp-level products");
-  keys.optional("pe.matrix.warp_exposure", matrix.warp_exposure,
-                "The part of their fragment loads that a block's own products do not hide",
-                kFraction);
   keys.optional("pe.matrix.shares_vector_slot", matrix.shares_vector_slot,
                 "Whether matrix and vector work (GEMM and MATH) exclude each other");
 }
@@ -174,8 +171,6 @@ void declare_cache(Parameters& keys, CacheSpec& cache) {
   keys.optional("cache.latency", cache.latency, "A hit, from the PE and back");
   keys.optional("cache.loaded_latency", cache.loaded_latency,
                 "Added to that, times the square of the utilisation");
-  keys.optional("cache.latency_spread", cache.latency_spread,
-                "A read takes up to this much longer, by a fixed hash of its tile");
   keys.optional("cache.far_latency", cache.far_latency, "Added for lines in the other half");
   keys.optional("cache.far_bandwidth", cache.far_bandwidth,
                 "Between the halves, both ways together. Absent: unlimited");
@@ -207,8 +202,6 @@ void declare_memory(Parameters& keys, MemorySpec& memory, AtomicSpec& atomics) {
 
 void declare_launch(Parameters& keys, LaunchSpec& launch) {
   keys.optional("launch.latency", launch.latency, "From a kernel's start to its first block");
-  keys.optional("launch.cold_latency", launch.cold_latency,
-                "Added with `cache: cold`, for code and page tables");
   keys.optional("launch.block_latency", launch.block_latency,
                 "From a block's end to the start of the block that takes its place");
   keys.optional("launch.block_interval", launch.block_interval,

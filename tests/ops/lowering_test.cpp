@@ -109,7 +109,7 @@ std::string without_reports(const Table& table, const TableRow& row) {
 
 TEST(Lowering, FootprintsMatchWhatCompilersReported) {
   const Topology h100 = bundled("h100");
-  for (const char* file : {"h100_gemm.csv", "h100_gemm_fresh.csv", "h100_attention.csv"}) {
+  for (const char* file : {"h100_gemm.csv", "h100_gemm_more.csv", "h100_attention.csv"}) {
     const Table table = read_csv(source_path("validation/data/") + file);
     for (const TableRow& row : table.rows) {
       if (const std::string reported(table.cell(row, "smem_bytes")); !reported.empty()) {

@@ -12,6 +12,10 @@ stores:
   staging: own
   staging_per_warp: 2 KiB
 
+costs:
+  setup: {value: 1000 cycles, source: fit}
+  epilogue: {value: 500 cycles, source: fit}
+
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, cluster_m: [2, 1]}
   - {tile_m: 192, tile_n: 192, tile_k: 64, stages: 4, warps: 12, cluster_n: 2}

@@ -19,10 +19,9 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 1180 cycles, source: fit}
-  step: {value: 219 cycles, source: fit}
-  epilogue: {value: 993 cycles, source: fit}
-  convert: {value: 0.5, source: fit}
+  setup: {value: 600 cycles, source: assumed}
+  step: {value: 250 cycles, source: fit}
+  epilogue: {value: 1200 cycles, source: fit}
 registers:
   base: {value: 60, source: compiler reports}
   per_copy: {value: 3, source: compiler reports}

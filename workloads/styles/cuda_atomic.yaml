@@ -10,5 +10,5 @@ atomics:
   awaits_each_value: true
 
 costs:
-  setup: {value: 200 cycles, source: fit}
-  step: {value: 100 cycles, source: fit}
+  setup: {value: 841 cycles, source: fit}
+  step: {value: 121 cycles, source: fit}

@@ -17,10 +17,10 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 1870 cycles, source: fit}
-  step: {value: 555 cycles, source: fit}
+  setup: {value: 1880 cycles, source: fit}
+  step: {value: 543 cycles, source: fit}
   softmax: {value: 3, source: fit}
-  epilogue: {value: 0 cycles, source: fit}
+  epilogue: {value: 200 cycles, source: assumed}
 registers:
   base: {value: 50, source: compiler reports}
 

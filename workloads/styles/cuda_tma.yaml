@@ -20,10 +20,10 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 2220 cycles, source: fit}
-  step: {value: 19.5 cycles, source: fit}
-  epilogue: {value: 1550 cycles, source: fit}
-  fixup: {value: 336 cycles, source: fit}
+  setup: {value: 2490 cycles, source: fit}
+  step: {value: 22.9 cycles, source: fit}
+  epilogue: {value: 1580 cycles, source: fit}
+  fixup: {value: 375 cycles, source: fit}
 registers:
   base: {value: 40, source: compiler reports}
 

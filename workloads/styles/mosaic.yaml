@@ -24,10 +24,9 @@ limits:
   transpose_b_unless_16_bit: true
 
 costs:
-  setup: {value: 780 cycles, source: fit}
-  step: {value: 0 cycles, source: fit}
-  epilogue: {value: 0 cycles, source: fit}
-  cluster_sync: {value: 142 cycles, source: fit}
+  setup: {value: 600 cycles, source: assumed}
+  epilogue: {value: 123 cycles, source: fit}
+  cluster_sync: {value: 208 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: [128, 64], tile_k: 64, warps: 4,

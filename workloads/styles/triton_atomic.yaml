@@ -9,4 +9,4 @@ limits:
   powers_of_two: true
 
 costs:
-  setup: {value: 100 cycles, source: fit}
+  setup: {value: 0 cycles, source: fit}

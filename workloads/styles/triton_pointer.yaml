@@ -16,10 +16,10 @@ limits:
   tile_m_multiple: 16
 
 costs:
-  setup: {value: 815 cycles, source: fit}
-  step: {value: 7.27 cycles, source: fit}
-  epilogue: {value: 1050 cycles, source: fit}
-  convert: {value: 6.99, source: fit}
+  setup: {value: 600 cycles, source: assumed}
+  step: {value: 42.1 cycles, source: fit}
+  epilogue: {value: 1100 cycles, source: fit}
+  convert: {value: 5.93, source: fit}
 registers:
   base: {value: 26, source: compiler reports}
   per_copy: {value: 3.3, source: compiler reports}

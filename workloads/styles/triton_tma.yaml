@@ -14,10 +14,8 @@ limits:
   tile_m_multiple: 16
 
 costs:
-  setup: {value: 995 cycles, source: fit}
-  step: {value: 0 cycles, source: fit}
-  epilogue: {value: 850 cycles, source: fit}
-  convert: {value: 0.5, source: fit}
+  setup: {value: 600 cycles, source: assumed}
+  epilogue: {value: 1300 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: [4, 3], warps: 8}
