@@ -13,8 +13,8 @@ cube:
   cluster_blocks: {value: 8, source: CUDA programming guide (portable cluster size)}
   cluster_latency: {value: 65.19 cycles, source: probe mbarrier_remote_handoff - mbarrier_handoff}
   bandwidth: {value: 1266 GB/s, source: probe l2_read_bandwidth_one_gpc}
-  share_window: {value: 451 ns, source: fit}
-  share_saving: {value: 0.754, source: fit}
+  share_window: {value: 390 ns, source: fit}
+  share_saving: {value: 0.734, source: fit}
 pe:
   count: {value: 132, source: probe sm_count}
   clock: {value: 1980 MHz, source: probe clock_nominal}
@@ -44,13 +44,13 @@ pe:
       i32: {value: 0.03125, source: datasheet (64 integer lanes)}
     async: {value: true, source: probe compute_capability}
     latency: {value: 59.2 cycles, source: probe wgmma_step_latency_n128 - 1048576 / wgmma_rate_n256}
-    queue_depth: {value: 3.82, source: fit}
+    queue_depth: {value: 3.23, source: fit}
     warp_rate: {value: 0.6612, source: probe mma_sync_rate_f16_m16n8k16 / wgmma_rate_n256}
-    warp_latency: {value: 143 cycles, source: fit}
+    warp_latency: {value: 112 cycles, source: fit}
   vector:
     rate: {value: 128 op/cycle, source: probe fma_rate}
     special_rate: {value: 16 op/cycle, source: probe exp2_rate}
-    warp_interval: {value: 1.74 cycles, source: fit}
+    warp_interval: {value: 1.54 cycles, source: fit}
     latency: {value: 24.05 cycles, source: probe shuffle_latency}
   dma:
     tma: {value: true, source: probe compute_capability}
@@ -60,11 +60,11 @@ pe:
     write_bandwidth: {value: 31.99 B/cycle, source: probe l2_write_bandwidth_one_sm}
     request: {value: 128 B, source: probe tma_bandwidth_one_sm_32_byte_rows}
     chunk: {value: 32 KiB, source: about one pipeline step}
-    in_flight: {value: 107 KiB, source: fit}
-    tma_issue: {value: 40.9 cycles, source: fit}
+    in_flight: {value: 98.9 KiB, source: fit}
+    tma_issue: {value: 20.7 cycles, source: fit}
     tma_latency: {value: 62.57 ns, source: probe tma_latency_8_rows - l2_latency}
-    thread_issue: {value: 16.2 cycles, source: fit}
-    thread_queue: {value: 9.05 KiB, source: fit}
+    thread_issue: {value: 17.8 cycles, source: fit}
+    thread_queue: {value: 8.01 KiB, source: fit}
 cache:
   capacity: {value: 60 MiB, source: probe l2_size}
   usable: {value: 0.7906, source: probe l2_usable_private / l2_size}
@@ -72,10 +72,10 @@ cache:
   copy_cost: {value: 0.408, source: fit}
   bandwidth: {value: 8455 GB/s, source: probe l2_read_bandwidth}
   write_cost: {value: 1.846, source: probe l2_read_bandwidth / l2_write_bandwidth}
-  padding_cost: {value: 2.64, source: fit}
-  smallest_request: {value: 73.3 B, source: fit}
+  padding_cost: {value: 2.77, source: fit}
+  smallest_request: {value: 61.8 B, source: fit}
   latency: {value: 144.2 ns, source: probe l2_latency}
-  loaded_latency: {value: 217 ns, source: fit}
+  loaded_latency: {value: 235 ns, source: fit}
   far_latency: {value: 91.12 ns, source: probe l2_latency_far - l2_latency_near}
   far_bandwidth: {value: 2278 GB/s, source: probe dram_read_bandwidth / 2}
 memory:
@@ -85,7 +85,7 @@ memory:
   strided_cost: {value: 1.05, source: fit}
   write_cost: {value: 1.289, source: probe 2 * dram_read_bandwidth / dram_copy_bandwidth - 1}
   latency: {value: 226.3 ns, source: probe dram_loaded_4_kib_latency - l2_loaded_4_kib_latency - (l2_latency_far - l2_latency_near)}
-  loaded_latency: {value: 395 ns, source: fit}
+  loaded_latency: {value: 357 ns, source: fit}
 atomics:
   bandwidth: {value: 3358 GB/s, source: probe atomic_bandwidth_f32_relaxed}
   line_interval: {value: 9.492 ns, source: probe 8 * atomic_interval_lines_8}

@@ -13,8 +13,8 @@ stores:
   staging_per_warp: 2 KiB
 
 costs:
-  setup: {value: 1000 cycles, source: fit}
-  epilogue: {value: 500 cycles, source: fit}
+  setup: {value: 2100 cycles, source: fit}
+  epilogue: {value: 377 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, cluster_m: [2, 1]}

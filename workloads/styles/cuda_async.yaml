@@ -20,8 +20,8 @@ limits:
 
 costs:
   setup: {value: 600 cycles, source: assumed}
-  step: {value: 250 cycles, source: fit}
-  epilogue: {value: 1200 cycles, source: fit}
+  step: {value: 275 cycles, source: fit}
+  epilogue: {value: 1500 cycles, source: fit}
 registers:
   base: {value: 60, source: compiler reports}
   per_copy: {value: 3, source: compiler reports}

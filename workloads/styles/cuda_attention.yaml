@@ -17,8 +17,8 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 1880 cycles, source: fit}
-  step: {value: 543 cycles, source: fit}
+  setup: {value: 1720 cycles, source: fit}
+  step: {value: 568 cycles, source: fit}
   softmax: {value: 3, source: fit}
   epilogue: {value: 200 cycles, source: assumed}
 registers:

@@ -18,9 +18,9 @@ limits:
   warps: [1, 2, 4, 8]
 
 costs:
-  setup: {value: 1130 cycles, source: fit}
-  step: {value: 627 cycles, source: fit}
-  epilogue: {value: 3000 cycles, source: fit}
+  setup: {value: 2370 cycles, source: fit}
+  step: {value: 665 cycles, source: fit}
+  epilogue: {value: 3470 cycles, source: fit}
   merge_step: {value: 200 cycles, source: assumed}
 registers:
   base: {value: 40, source: compiler reports}

@@ -20,10 +20,10 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 2490 cycles, source: fit}
-  step: {value: 22.9 cycles, source: fit}
-  epilogue: {value: 1580 cycles, source: fit}
-  fixup: {value: 375 cycles, source: fit}
+  setup: {value: 2510 cycles, source: fit}
+  step: {value: 66.2 cycles, source: fit}
+  epilogue: {value: 1370 cycles, source: fit}
+  fixup: {value: 294 cycles, source: fit}
 registers:
   base: {value: 40, source: compiler reports}
 

@@ -5,7 +5,8 @@ validated_dtypes: [f16]
 fallback: flash2
 
 costs:
-  softmax: {value: 9.98, source: fit}
+  step: {value: 336 cycles, source: fit}
+  softmax: {value: 4.93, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: [128, 64], stages: 2, warps: 8}

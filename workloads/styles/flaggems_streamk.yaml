@@ -12,8 +12,8 @@ schedule:
   separate_launch: true
 
 costs:
-  step: {value: 647 cycles, source: fit}
-  fixup: {value: 2200 cycles, source: fit}
+  step: {value: 573 cycles, source: fit}
+  fixup: {value: 2230 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: 128, tile_k: 128, stages: 3, warps: 8}

@@ -9,7 +9,7 @@ attention:
   longest_first: false
 
 costs:
-  softmax: {value: 9.1, source: fit}
+  softmax: {value: 7.97, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: 64, stages: 1, warps: [4, 8], pre_load_v: true}

@@ -12,8 +12,8 @@ attention:
   longest_first: true
 
 costs:
-  setup: {value: 500 cycles, source: assumed}
-  step: {value: 100 cycles, source: assumed}
+  setup: {value: 1700 cycles, source: assumed from cuda_attention}
+  step: {value: 550 cycles, source: assumed from cuda_attention}
   epilogue: {value: 200 cycles, source: assumed}
 registers:
   base: {value: 16, source: assumed}

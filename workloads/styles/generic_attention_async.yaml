@@ -11,7 +11,7 @@ costs:
   setup: {value: 500 cycles, source: assumed}
   step: {value: 100 cycles, source: assumed}
   epilogue: {value: 200 cycles, source: assumed}
-  exchange: {value: 2 cycles, source: assumed}
+  exchange: {value: 4.5 cycles, source: assumed from triton_attention}
 registers:
   base: {value: 20, source: assumed}
   per_copy: {value: 1, source: assumed}

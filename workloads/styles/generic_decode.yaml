@@ -4,7 +4,7 @@ description: Paged decoding, in one pass or by partitions and a merge
 lowering: decode
 
 costs:
-  merge_step: {value: 600 cycles, source: assumed}
+  merge_step: {value: 1900 cycles, source: assumed from triton_decode}
 
 # The last partition is longer than any sequence, which means one pass.
 candidates:

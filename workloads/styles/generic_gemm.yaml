@@ -13,8 +13,8 @@ stores:
   staging: pipeline
 
 costs:
-  setup: {value: 500 cycles, source: assumed}
-  epilogue: {value: 200 cycles, source: assumed}
+  setup: {value: 2000 cycles, source: assumed from cublas}
+  epilogue: {value: 400 cycles, source: assumed from cublas}
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8}

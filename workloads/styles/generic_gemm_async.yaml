@@ -9,8 +9,9 @@ stores:
   staging: pipeline
 
 costs:
-  setup: {value: 500 cycles, source: assumed}
-  epilogue: {value: 200 cycles, source: assumed}
+  setup: {value: 600 cycles, source: assumed}
+  step: {value: 70 cycles, source: assumed from triton_pointer}
+  epilogue: {value: 1300 cycles, source: assumed from triton_pointer}
 registers:
   per_copy: {value: 2, source: assumed}
 

@@ -25,8 +25,7 @@ limits:
 
 costs:
   setup: {value: 600 cycles, source: assumed}
-  epilogue: {value: 123 cycles, source: fit}
-  cluster_sync: {value: 208 cycles, source: fit}
+  cluster_sync: {value: 281 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: [128, 64], tile_k: 64, warps: 4,

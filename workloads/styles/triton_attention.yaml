@@ -15,14 +15,14 @@ limits:
 
 costs:
   setup: {value: 500 cycles, source: assumed}
-  step: {value: 204 cycles, source: fit}
-  softmax: {value: 5.92, source: fit}
-  exchange: {value: 4.22 cycles, source: fit}
+  step: {value: 124 cycles, source: fit}
+  softmax: {value: 7.93, source: fit}
+  exchange: {value: 4.5 cycles, source: fit}
   epilogue: {value: 300 cycles, source: assumed}
 registers:
   base: {value: 20, source: compiler reports}
   per_copy: {value: 2.5, source: compiler reports}
-  hot_spills: {value: 0.866, source: fit}
+  hot_spills: {value: 0.833, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: [64, 128, 32], stages: 2, warps: 8}

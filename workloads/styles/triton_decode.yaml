@@ -8,8 +8,8 @@ attention:
   always_merge: true
 
 costs:
-  step: {value: 32.9 cycles, source: fit}
-  merge_step: {value: 1820 cycles, source: fit}
+  step: {value: 53.8 cycles, source: fit}
+  merge_step: {value: 1950 cycles, source: fit}
 
 candidates:
   - {tile_m: 16, tile_n: 64, stages: 2, warps: 4, partition: [2048, 4096, 1024, 512, 256]}

@@ -17,9 +17,9 @@ limits:
 
 costs:
   setup: {value: 600 cycles, source: assumed}
-  step: {value: 42.1 cycles, source: fit}
-  epilogue: {value: 1100 cycles, source: fit}
-  convert: {value: 5.93, source: fit}
+  step: {value: 73.8 cycles, source: fit}
+  epilogue: {value: 1330 cycles, source: fit}
+  convert: {value: 3.47, source: fit}
 registers:
   base: {value: 26, source: compiler reports}
   per_copy: {value: 3.3, source: compiler reports}

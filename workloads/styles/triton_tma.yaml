@@ -15,7 +15,7 @@ limits:
 
 costs:
   setup: {value: 600 cycles, source: assumed}
-  epilogue: {value: 1300 cycles, source: fit}
+  epilogue: {value: 1140 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: [4, 3], warps: 8}
