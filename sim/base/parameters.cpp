@@ -11,7 +11,6 @@ namespace tilesim {
 namespace detail {
 namespace {
 
-// These bounds keep every time that one instruction can take far inside 64 bits of picoseconds.
 constexpr Range kSeconds{0, 1};
 constexpr Range kCycles{0, 1e9};
 constexpr Range kHertz{1e6, 1e12};

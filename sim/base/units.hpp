@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <compare>
 #include <cstdint>
@@ -45,10 +46,14 @@ using Frequency = Quantity<struct HertzUnit, double>;
 
 inline constexpr double kPicosecondsPerSecond = 1e12;
 
-// Rounds up, so that nothing finishes faster than its rate allows.
+// No simulation goes past this, about ten hours, so sums of times stay far inside 64 bits.
+inline constexpr Time kLongestRun{Count{1} << 55};
+
+// Rounds up, so that nothing finishes faster than its rate allows. A time far past the longest run
+// is cut short, but stays past it.
 constexpr Time picoseconds(double amount) {
   constexpr double kAlmostOne = 0.999999;
-  return Time(static_cast<std::int64_t>(amount + kAlmostOne));
+  return Time(static_cast<std::int64_t>(std::min(amount + kAlmostOne, 2.0 * kLongestRun.count())));
 }
 
 constexpr double seconds(Time time) {

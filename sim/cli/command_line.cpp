@@ -111,7 +111,8 @@ class CommandLine {
   }
 
   CLI::Option& add_input(CLI::App& command, const std::string& name, const std::string& help) {
-    return *command.add_option(name, arguments().inputs, help)->required();
+    const auto add = [this](const std::string& input) { arguments().inputs.push_back(input); };
+    return *command.add_option_function<std::string>(name, add, help);
   }
 
   CLI::Option& add_machine(CLI::App& command) {
@@ -133,7 +134,7 @@ class CommandLine {
   void declare_run() {
     CLI::App& command = add_command("run", run_command, "Simulate one workload",
                                     "streamk_gemm -t h100 --set topology.memory.bandwidth=x2");
-    add_input(command, "workload", "A bundled workload, or a file").expected(1);
+    add_input(command, "workload", "A bundled workload, or a file").required();
     add_machine(command).required();
     add_processes(command);
     command.add_flag("--verify", arguments().verify,
@@ -144,7 +145,7 @@ class CommandLine {
     CLI::App& command =
         add_command("predict", predict_command, "Simulate every row of a case table",
                     "cases.csv -t h100 -o predicted.csv");
-    add_input(command, "cases", "A CSV table with one case a row").expected(1);
+    add_input(command, "cases", "A CSV table with one case a row").required();
     add_machine(command).required();
     add_processes(command);
   }
@@ -153,7 +154,8 @@ class CommandLine {
     CLI::App& command =
         add_command("compare", compare_command, "Set predictions against measured times",
                     "validation/data/h100_attention.csv --max-error 10");
-    add_input(command, "measurements", "CSV tables of cases with time_us");
+    command.add_option("measurements", arguments().inputs, "CSV tables of cases with time_us")
+        ->required();
     add_machine(command);
     add_processes(command);
     const auto is_percent = [](const std::string& text) {
@@ -178,17 +180,14 @@ class CommandLine {
         add_command("probe", probe_command, "Run the hardware probes in the simulator",
                     "-t h100 --against validation/data/h100_probes.csv");
     add_machine(command).required();
-    command
-        .add_option("--against", arguments().inputs,
-                    "A card's probes, to set beside the simulated ones")
-        ->expected(1);
+    add_input(command, "--against", "A card's probes, to set beside the simulated ones");
   }
 
   void declare_calibrate() {
     CLI::App& command =
         add_command("calibrate", calibrate_command, "Turn a card's probes into a topology",
                     "probes.csv -t h100 -o mine.yaml");
-    add_input(command, "probes", "The output of tilesim-gpu probe").expected(1);
+    add_input(command, "probes", "The output of tilesim-gpu probe").required();
     add_machine(command).required()->description(
         "The topology that supplies what probes cannot see");
   }
@@ -207,7 +206,7 @@ class CommandLine {
   void declare_show() {
     CLI::App& command = add_command(
         "show", show_command, "Print resolved values, without simulating", "gpt3_qkv -t chiplet");
-    add_input(command, "name", "A topology, workload or style: bundled, or a file").expected(1);
+    add_input(command, "name", "A topology, workload or style: bundled, or a file").required();
     add_machine(command);
   }
 

@@ -30,7 +30,7 @@ struct Arguments {
   std::optional<FileKind> keys;
 
   Workers workers(ProgressBar& bar) const {
-    return {processes, [&bar](std::size_t done, std::size_t total) { bar.update(done, total); }};
+    return {processes, [&bar](double done) { bar.update(done); }};
   }
 };
 

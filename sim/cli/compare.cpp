@@ -12,7 +12,7 @@ Reply compare_command(const Arguments& arguments) {
   for (const std::string& path : arguments.inputs) {
     tables.push_back(read_csv(path));
   }
-  ProgressBar bar("rows");
+  ProgressBar bar;
   const Comparison comparison = compare(
       tables, {arguments.topology, arguments.topology_overrides, arguments.workload_overrides,
                arguments.shapes, arguments.stride, arguments.workers(bar)});

@@ -17,7 +17,7 @@ Reply predict_command(const Arguments& arguments) {
   for (const TableRow& row : table.rows) {
     cases.push_back({&table, &row, &topology});
   }
-  ProgressBar bar("cases");
+  ProgressBar bar;
   const auto predictions = predict(cases, arguments.workload_overrides, arguments.workers(bar));
   Table result = with_predictions(table, predictions, arguments.workload_overrides);
 

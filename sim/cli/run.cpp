@@ -12,7 +12,7 @@ Reply run_command(const Arguments& arguments) {
     if (arguments.verify) {
       check_verifiable(workload);
     }
-    ProgressBar bar("tilings");
+    ProgressBar bar;
     const Result result =
         simulate_best(topology, workload, std::move(kernels), arguments.workers(bar));
     if (!arguments.verify) {

@@ -19,6 +19,10 @@ class Dispatcher : public Actor {
 
   bool finished() const { return launch_times_.size() == program_.launches.size(); }
   const std::vector<Time>& launch_times() const { return launch_times_; }
+  // Of the running launch.
+  double dispatched_part() const {
+    return static_cast<double>(next_cluster_) / static_cast<double>(context_.launch->clusters);
+  }
   // Who waits for what, when the simulation has stopped with work left.
   std::string describe_deadlock(const Floorplan& floorplan) const;
 

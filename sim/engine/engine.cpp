@@ -38,6 +38,7 @@ class Simulation {
       : topology_(topology),
         program_(program),
         deadline_(options.deadline),
+        progress_(options.progress),
         timeline_(program.pes.size() + 1),
         context_{topology.machine, AddressMap(topology, program),
                  MemorySystem(topology, program.pes, caches),
@@ -67,6 +68,10 @@ class Simulation {
     context_.next_epoch = now + Clock::kEpoch;
     if (topology_.machine.pe.throttle.droop > 0) {
       context_.clock.start_epoch(now, context_.memory.mean_memory_busy());
+    }
+    if (progress_) {
+      const double flops = program_.padded_flops();
+      progress_(flops > 0 ? context_.issued_flops / flops : dispatcher_.dispatched_part());
     }
     if (deadline_ != kNever && seconds(now) + least_seconds_left() > seconds(deadline_)) {
       timeline_.halt();
@@ -105,6 +110,7 @@ class Simulation {
   const Topology& topology_;
   const Program& program_;
   Time deadline_;
+  std::function<void(double)> progress_;
   // Modules must be made after the timeline, and destroyed before it.
   Timeline timeline_;
   RunContext context_;
@@ -118,7 +124,8 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
                                      const RunOptions& options) {
   std::vector<TileCache> caches = make_caches(topology);
   if (options.warm && !caches.empty()) {
-    Simulation(topology, program, {true, options.pinned_clock}, caches).run();
+    Simulation(topology, program, {true, options.pinned_clock, kNever, options.progress}, caches)
+        .run();
     for (TileCache& cache : caches) {
       cache.restart_time();
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "sim/engine/statistics.hpp"
@@ -14,6 +15,8 @@ struct RunOptions {
   std::optional<Frequency> pinned_clock{};
   // The run is given up as soon as it cannot end by then.
   Time deadline = kNever;
+  // Told now and then what fraction of the work has been issued.
+  std::function<void(double)> progress{};
 };
 
 // Times a tile program. Absent if it missed the deadline. Throws Deadlock.

@@ -22,7 +22,7 @@ constexpr Count kLargestStamp = Count{1} << 62;
 Timeline::Timeline(int ranks)
     : context_(std::make_unique<sc_core::sc_simcontext>()),
       ranks_(ranks),
-      latest_(kLargestStamp / ranks) {
+      latest_(std::min(Time(kLargestStamp / ranks), kLongestRun)) {
   sc_core::sc_curr_simcontext = context_.get();
   sc_core::sc_default_global_context = context_.get();
 }

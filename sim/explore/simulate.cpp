@@ -70,7 +70,7 @@ class Contest {
 
 Result simulate_best(const Topology& topology, const Workload& workload,
                      std::vector<Kernel> kernels, const Workers& workers) {
-  const RunOptions options = options_of(workload);
+  RunOptions options = options_of(workload);
   std::size_t winner = 0;
   std::optional<Statistics> statistics;
   if (kernels.size() > 1) {
@@ -80,6 +80,7 @@ Result simulate_best(const Topology& topology, const Workload& workload,
   }
   try {
     if (!statistics) {
+      options.progress = workers.progress;
       statistics = run_engine(topology, kernels[winner].program, options);
     }
   } catch (const Refusal& refusal) {

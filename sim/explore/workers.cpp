@@ -138,7 +138,7 @@ void run_jobs(const Workers& workers, std::size_t count, const Job& job,
     receive(index, std::move(result));
     ++done;
     if (workers.progress) {
-      workers.progress(done, count);
+      workers.progress(static_cast<double>(done) / static_cast<double>(count));
     }
   };
   const std::size_t size = std::min(static_cast<std::size_t>(workers.processes), count);

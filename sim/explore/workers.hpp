@@ -7,8 +7,8 @@
 
 namespace tilesim {
 
-// Told how many of how many jobs are done.
-using Progress = std::function<void(std::size_t done, std::size_t total)>;
+// Told what fraction of the work is done.
+using Progress = std::function<void(double)>;
 
 struct Workers {
   // With one, jobs run in this process.

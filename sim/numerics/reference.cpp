@@ -39,9 +39,11 @@ class Matrix {
   std::vector<double> weighted_sum(const double* weights, Count first, Count last) const {
     std::vector<double> sum(static_cast<std::size_t>(extent_.columns));
     for (Count i = first; i < last; ++i) {
-      std::transform(
-          sum.begin(), sum.end(), row(i), sum.begin(),
-          [weight = weights[i - first]](double total, double x) { return total + weight * x; });
+      const double* values = row(i);
+      const double weight = weights[i - first];
+      for (std::size_t j = 0; j < sum.size(); ++j) {
+        sum[j] += weight * values[j];
+      }
     }
     return sum;
   }
@@ -171,6 +173,7 @@ void expect_atomic_reduce(const Workload& workload, const Program& program,
   const auto across_slices = [&](std::string_view name, Offset at) {
     const TensorId tensor = program.tensor_named(name);
     std::vector<double> slices;
+    slices.reserve(static_cast<std::size_t>(*workload.k));
     for (Count slice = 0; slice < *workload.k; ++slice) {
       slices.push_back(values.get(tensor, slice, at.row, at.column));
     }

@@ -20,8 +20,8 @@ constexpr std::uint64_t kSeed = 1;
 constexpr double kMaxFlops = 4e11;
 constexpr double kMaxElements = 0x1p30;
 constexpr double kMaxHeldElements = 0x1p28;
-// Sums of thousands of terms in f32 stay well within this.
-constexpr double kAccumulationError = 2e-5;
+// Exponentials and short sums in f32 stay well within this.
+constexpr double kSinglePrecisionError = 1e-5;
 
 void check_limit(double amount, double limit, std::string_view what) {
   if (amount > limit) {
@@ -31,13 +31,19 @@ void check_limit(double amount, double limit, std::string_view what) {
   }
 }
 
+// Roundings of either sign add up like a random walk; the bound is several deviations out.
+double walk(Count roundings) {
+  return roundings > 1 ? 2 * std::sqrt(static_cast<double>(roundings)) : 1;
+}
+
 // What rounding may cost, when the largest right value is `scale`.
 double allowed_error(const Workload& workload, const Program& program, Count roundings,
                      double scale) {
   const Dtype output = workload.dtype_of_output();
-  // Roundings of either sign add up like a random walk; the bound is several deviations out.
-  const double walk = roundings > 1 ? 2 * std::sqrt(static_cast<double>(roundings)) : 1;
-  double relative = kAccumulationError + walk * unit_roundoff(output);
+  const Count terms =
+      workload.op == Op::Attention ? std::ranges::max(workload.seq_kv) : *workload.k;
+  double relative = kSinglePrecisionError + walk(terms) * unit_roundoff(Dtype::F32) +
+                    walk(roundings) * unit_roundoff(output);
   if (workload.op == Op::Attention) {
     // Probabilities are rounded to the operands' type, or to f16.
     const Dtype operands = program.compute_dtype;

@@ -38,7 +38,7 @@ std::vector<ParameterListing> listing_of(Described described) {
   return listing(parameters_of(described), described.settings);
 }
 
-std::string in_cell(std::string text) {
+std::string in_cell(const std::string& text) {
   return text.empty() ? text : "`" + text + "`";
 }
 

@@ -4,20 +4,21 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <string>
+#include <utility>
 
 namespace tilesim {
 namespace {
 
 constexpr std::chrono::milliseconds kFirstDraw{500};
 constexpr std::chrono::milliseconds kRedraw{100};
-constexpr std::size_t kWidth = 30;
+constexpr int kWidth = 30;
 constexpr const char* kEraseLine = "\r\033[K";
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string noun)
-    : noun_(std::move(noun)),
-      on_terminal_(isatty(STDERR_FILENO) != 0),
+ProgressBar::ProgressBar()
+    : on_terminal_(isatty(STDERR_FILENO) != 0),
       started_(HostClock::now()),
       next_draw_(started_ + kFirstDraw) {}
 
@@ -27,18 +28,23 @@ ProgressBar::~ProgressBar() {
   }
 }
 
-void ProgressBar::update(std::size_t done, std::size_t total) {
+void ProgressBar::update(double done) {
+  if (!on_terminal_) {
+    return;
+  }
   const HostClock::time_point now = HostClock::now();
-  if (!on_terminal_ || now < next_draw_) {
+  if (done < std::exchange(done_, done)) {
+    started_ = now;
+  }
+  if (now < next_draw_ || done <= 0 || done > 1) {
     return;
   }
   next_draw_ = now + kRedraw;
   shown_ = true;
-  const double spent = std::chrono::duration<double>(now - started_).count();
-  const double left = spent * static_cast<double>(total - done) / static_cast<double>(done);
-  const std::string line =
-      fmt::format("{}[{:<{}}] {}/{} {}, about {:.0f} s left", kEraseLine,
-                  std::string(kWidth * done / total, '#'), kWidth, done, total, noun_, left);
+  const double left = std::chrono::duration<double>(now - started_).count() * (1 - done) / done;
+  const std::string bar(static_cast<std::size_t>(kWidth * done), '#');
+  const std::string line = fmt::format("{}[{:<{}}] {:.0f}%, about {:.0f} s left", kEraseLine, bar,
+                                       kWidth, 100 * done, left);
   std::fputs(line.c_str(), stderr);
 }
 

@@ -1,25 +1,24 @@
 #pragma once
 
 #include <chrono>
-#include <cstddef>
-#include <string>
 
 namespace tilesim {
 
 // Shown on stderr when that is a terminal and the work has taken a while; erased at the end.
 class ProgressBar {
  public:
-  explicit ProgressBar(std::string noun);
+  ProgressBar();
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar();
 
-  void update(std::size_t done, std::size_t total);
+  // A fraction that falls starts a new piece of work.
+  void update(double done);
 
  private:
   using HostClock = std::chrono::steady_clock;
 
-  std::string noun_;
+  double done_ = 0;
   bool on_terminal_;
   bool shown_ = false;
   HostClock::time_point started_;

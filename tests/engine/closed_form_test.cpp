@@ -103,6 +103,19 @@ TEST(ClosedForm, LongLatencyCostsNoMoreEventsAndIsNoDeadlock) {
   EXPECT_LT(slow.activations, 2 * fast.activations);
 }
 
+TEST(Engine, ReportsProgressAsItGoes) {
+  const Topology h100 = bundled("h100");
+  const Kernel kernel = only_kernel(
+      h100,
+      workload(
+          "m: 2048, n: 2048, k: 2048, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8"));
+  std::vector<double> reports;
+  run_engine(h100, kernel.program, {.progress = [&](double done) { reports.push_back(done); }});
+  ASSERT_GT(reports.size(), 10U);
+  EXPECT_TRUE(std::ranges::is_sorted(reports));
+  EXPECT_NEAR(reports.back(), 1, 0.05);
+}
+
 TEST(ClosedForm, AMatrixVectorProductFollowsMemoryBandwidth) {
   const std::string gemv = "m: 1, n: 8192, k: 8192";
   EXPECT_NEAR(ratio(run(bundled("h100", "memory.bandwidth=x0.5"), gemv).time,
@@ -126,7 +139,7 @@ TEST(ClosedForm, GptProjectionsOnTheChiplet) {
   const Statistics held = simulate(bundled("chiplet"), qkv, styles()).statistics;
   // A DMA engine that is held for each round trip: 1,728 tiles of 16 ns and 12 ns of latency.
   EXPECT_NEAR(microseconds(held.time), 3.072 + 1728 * 0.028, 0.2);
-  EXPECT_EQ(held.traffic.memory_read, Bytes(2 * (3 * 12288 * 12288 + 128 * 32 * 12288)));
+  EXPECT_EQ(held.traffic.memory_read, Bytes(Count{2} * 12288 * (3 * 12288 + 128 * 32)));
   const Statistics free =
       simulate(bundled("chiplet", "pe.dma.transfers="), qkv, styles()).statistics;
   EXPECT_GT(microseconds(free.time), 31.3);

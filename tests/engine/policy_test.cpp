@@ -36,7 +36,7 @@ TEST(TileCache, KeepsEverythingThatFitsAsItGrows) {
   for (std::uint64_t key = 1000; key < 6000; ++key) {
     ASSERT_EQ(cache.touch(key * 4096).held, Bytes(1000));
   }
-  EXPECT_EQ(cache.touch(999 * 4096).held, Bytes(0));
+  EXPECT_EQ(cache.touch(std::uint64_t{999} * 4096).held, Bytes(0));
 }
 
 TEST(Cache, SeesTheOrderOfTiles) {
@@ -44,7 +44,7 @@ TEST(Cache, SeesTheOrderOfTiles) {
   const std::string gemm =
       "kernel: triton_tma, m: 2048, n: 16384, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
       "stages: 4, warps: 8, group_m: ";
-  const Bytes operands(2 * 2048 * (2048 + 16384));
+  const Bytes operands(Count{2} * 2048 * (2048 + 16384));
   EXPECT_LT(run(h100, gemm + "16").traffic.memory_read.real(), 1.3 * operands.real());
   EXPECT_GT(run(h100, gemm + "1").traffic.memory_read.real(), 5 * operands.real());
 }

@@ -33,7 +33,7 @@ TEST(Deadlock, MoreSpinningBlocksThanCanBeResident) {
 
 Script delayed(Script script, VectorId delay) {
   co_yield Vector{delay};
-  co_yield std::move(script);
+  co_yield script;
 }
 
 TEST(StreamK, TheEpilogueWaitsForASlowMiddleBlock) {

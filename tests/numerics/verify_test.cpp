@@ -105,6 +105,12 @@ TEST(Verify, ASplitKernelLaunchedTwiceIntoOneOutputIsRightBothTimes) {
   }
 }
 
+TEST(Verify, AllowsForTheRoundingOfAVeryLongSum) {
+  EXPECT_TRUE(
+      passes("m: 4, n: 8, k: 2097152, dtype: f32, tile_m: 4, tile_n: 8, tile_k: 256, stages: 2, "
+             "warps: 4"));
+}
+
 TEST(Verify, RefusesAProblemThatIsTooBigWithTheLimit) {
   EXPECT_THAT(error_of([] { check_verifiable(load_workload("mosaic_matmul")); }),
               HasSubstr("the limit is 4e+11"));

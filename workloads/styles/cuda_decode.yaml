@@ -26,5 +26,5 @@ registers:
   base: {value: 40, source: compiler reports}
 
 candidates:
-  - {tile_m: 16, tile_n: 64, stages: [3, 2], warps: 4, partition: [2048, 3072, 4096, 1024, 512, 256]}
+  - {tile_m: 16, tile_n: 64, stages: 2, warps: 4, partition: [3072, 2048, 1536, 1024, 512, 256]}
   - {tile_m: 16, tile_n: 32, stages: 2, warps: 2, partition: [2048, 1024, 512, 256]}

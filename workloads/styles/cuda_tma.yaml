@@ -28,9 +28,10 @@ registers:
   base: {value: 40, source: compiler reports}
 
 candidates:
-  - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, group_m: 8, cluster_m: [2, 1],
+  - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, group_m: 16, cluster_m: 2,
      schedule: [persistent, stream_k]}
-  - {tile_m: 128, tile_n: 192, tile_k: 64, stages: 4, warps: 8, group_m: 8, schedule: persistent}
+  - {tile_m: 128, tile_n: [256, 192], tile_k: 64, stages: 4, warps: 8, group_m: 8,
+     schedule: [persistent, stream_k]}
   - {tile_m: 128, tile_n: 128, tile_k: 64, stages: 6, warps: 8, group_m: 8,
      schedule: [persistent, stream_k]}
   - {tile_m: 64, tile_n: 128, tile_k: 64, stages: 6, warps: 4, group_m: 8,

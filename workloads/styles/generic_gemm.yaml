@@ -11,6 +11,8 @@ matrix:
 stores:
   method: tma
   staging: pipeline
+schedule:
+  downwards: true
 
 costs:
   setup: {value: 2000 cycles, source: assumed from cublas}
