@@ -54,7 +54,7 @@ class Pe : public Actor {
   RunContext& context_;
   int member_;
   std::vector<RoleRun*> roles_;
-  // Set when the running role may no longer be the earliest.
+  // Set when another role may have become the earliest.
   bool reschedule_ = false;
   bool acting_ = false;
   bool has_multiplied_ = false;

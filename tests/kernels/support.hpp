@@ -48,7 +48,7 @@ std::string message_of(const Action& action) {
   return "no error";
 }
 
-// A path that does not exist at first, and no longer does afterwards.
+// A free path, which is removed at the end.
 class ScratchFile {
  public:
   ScratchFile() : path_(testing::TempDir() + "tilesim_gpu_" + std::to_string(getpid()) + ".csv") {}
