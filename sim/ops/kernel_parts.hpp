@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sim/base/errors.hpp"
+#include "sim/ops/footprint.hpp"
 #include "sim/ops/lowering.hpp"
 
 // The pieces that more than one lowering is built from.
@@ -10,17 +11,6 @@ inline constexpr Bytes kWidestAccess{16};
 inline constexpr Count kWarpsPerGroup = 4;
 // The rows of a warp's part of any matrix instruction.
 inline constexpr Count kRowsPerWarp = 16;
-
-// The style's own buffers do not fit. `lower` turns this into a message with the way out.
-class ScratchpadOverflow : public Refusal {
- public:
-  explicit ScratchpadOverflow(Bytes needed) : Refusal("stages", "overflow"), needed_(needed) {}
-
-  Bytes needed() const { return needed_; }
-
- private:
-  Bytes needed_;
-};
 
 // A copy whose threads move as much at once as the alignment of the tensor's rows allows.
 CopySpec make_copy(const Program& program, CopyKind kind, CopyMethod method, TensorId tensor,
@@ -51,19 +41,6 @@ VectorId add_stall(Launch& launch, Cycles cycles, Activity activity = Activity::
 // One pass over a tile, with the scratchpad traffic of whichever buffers lie there.
 VectorId add_elementwise(Launch& launch, VectorSpec spec, double operations_each,
                          double special_each = 0);
-
-// The sum of the launch's scratchpad buffers, and its barriers if they live there.
-Bytes scratchpad_of(const Style& style, const Launch& launch);
-
-// Words a thread for the addresses of a step's loads, and for the data of plain ones.
-double load_registers(const KernelRequest& request, CopyMethod method, Bytes step, int slots);
-
-// Sets the launch's footprint: the compiler's figures if the workload has them, else the buffers
-// and `tile_words`, which is what each computing thread holds besides the style's base.
-void settle_footprint(const KernelRequest& request, Launch& launch, double tile_words);
-
-// For a helper kernel without shared memory, cut down to what the machine allows.
-Footprint small_footprint(const Machine& machine, Count warps, Count registers);
 
 // What spilled registers cost: each step they are written through to L2 and read back.
 class SpillTraffic {

@@ -83,14 +83,6 @@ void declare_operations(Parameters& keys, Style& style) {
                 "Partitions that the merge fetches at once", {1, 1024});
   keys.optional("attention.always_merge", style.attention.always_merge,
                 "Decoding launches the merge even for one partition");
-  keys.optional("atomics.widest", style.atomics.widest,
-                "The default width of a floating-point add. Other atomics are scalar", {1, 16});
-  keys.optional("atomics.through_scratchpad", style.atomics.through_scratchpad,
-                "The tile is copied to shared memory first");
-  keys.optional("atomics.awaits_each_value", style.atomics.awaits_each_value,
-                "A loaded or returned value arrives before the next atomic is issued");
-  keys.optional("atomics.strided", style.atomics.strided,
-                "A thread holds 16 adjacent bytes, so narrower atomics pass over each line again");
 }
 
 void declare_limits(Parameters& keys, StyleLimits& limits) {
@@ -125,13 +117,6 @@ void declare_costs(Parameters& keys, Style& style) {
                 {0, 100});
   keys.optional("costs.exchange", costs.exchange,
                 "Shared-memory time for each row of each warp, when warps split a softmax row");
-  keys.optional("registers.base", style.registers.base,
-                "Registers a thread needs besides its tiles, for the estimate", {0, 255});
-  keys.optional("registers.per_copy", style.registers.per_copy,
-                "And for the addresses of each of its copies in a step", {0, 16});
-  keys.optional(
-      "registers.hot_spills", style.registers.hot_spills,
-      "The part of the spilled words, past the first 20, that make a round trip each step", {0, 1});
 }
 
 // Every combination of one candidate entry's lists; its last key varies fastest.
@@ -213,8 +198,10 @@ Parameters parameters_of(Style& style) {
   declare_structure(keys, style);
   declare_schedule(keys, style.schedule);
   declare_operations(keys, style);
+  declare_atomic_style(keys, style.atomics);
   declare_limits(keys, style.limits);
   declare_costs(keys, style);
+  declare_register_style(keys, style.registers);
   return keys;
 }
 

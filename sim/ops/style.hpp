@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "sim/base/parameters.hpp"
+#include "sim/ops/atomic_style.hpp"
+#include "sim/ops/register_style.hpp"
 #include "sim/ops/workload.hpp"
 #include "sim/schedule/tile_order.hpp"
 
@@ -69,13 +71,6 @@ struct AttentionStyle {
   bool always_merge = false;
 };
 
-struct AtomicStyle {
-  Bytes widest{16};
-  bool through_scratchpad = false;
-  bool strided = false;
-  bool awaits_each_value = false;
-};
-
 struct StyleLimits {
   bool whole_tiles = false;
   bool powers_of_two = false;
@@ -96,12 +91,6 @@ struct StyleCosts {
   double convert = 1;
   double softmax = 4;
   Delay exchange;
-};
-
-struct RegisterStyle {
-  Count base = 26;
-  double per_copy = 0;
-  double hot_spills = 0.6;
 };
 
 struct Style {

@@ -8,6 +8,7 @@
 #include "sim/base/dtype.hpp"
 #include "sim/base/settings.hpp"
 #include "sim/base/units.hpp"
+#include "sim/topology/atomic_spec.hpp"
 
 // A machine as its topology file describes it. machine_parameters.cpp gives each field's meaning.
 namespace tilesim {
@@ -136,13 +137,6 @@ struct MemorySpec {
   double write_cost = 1;
   Delay latency;
   Delay loaded_latency;
-};
-
-struct AtomicSpec {
-  std::optional<Bandwidth> bandwidth;
-  Delay line_interval;
-  Delay fence_latency;
-  double ordered_cost = 1;
 };
 
 struct LaunchSpec {

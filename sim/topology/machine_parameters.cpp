@@ -176,7 +176,7 @@ void declare_cache(Parameters& keys, CacheSpec& cache) {
                 "Between the halves, both ways together. Absent: unlimited");
 }
 
-void declare_memory(Parameters& keys, MemorySpec& memory, AtomicSpec& atomics) {
+void declare_memory(Parameters& keys, MemorySpec& memory) {
   keys.optional("memory.capacity", memory.capacity,
                 "One memory: a SIP's on a crossbar, a PE's slice on a mesh", kPositiveSize);
   keys.required("memory.bandwidth", memory.bandwidth, "The peak of one memory");
@@ -190,14 +190,6 @@ void declare_memory(Parameters& keys, MemorySpec& memory, AtomicSpec& atomics) {
   keys.required("memory.latency", memory.latency, "What memory adds to the network and the cache");
   keys.optional("memory.loaded_latency", memory.loaded_latency,
                 "Added to that, times the square of the utilisation");
-  keys.optional("atomics.bandwidth", atomics.bandwidth,
-                "Atomic updates at one cache or memory. Absent: as fast as writes");
-  keys.optional("atomics.line_interval", atomics.line_interval,
-                "The least time between two updates of a run of cached lines that share a slice");
-  keys.optional("atomics.fence_latency", atomics.fence_latency,
-                "A memory fence, once earlier writes have landed");
-  keys.optional("atomics.ordered_cost", atomics.ordered_cost,
-                "The time of an update with a memory order over a relaxed one's", kCostOfOneOrMore);
 }
 
 void declare_launch(Parameters& keys, LaunchSpec& launch) {
@@ -254,7 +246,8 @@ Parameters parameters_of(Machine& machine) {
   declare_vector(keys, machine.pe.vector);
   declare_dma(keys, machine.pe.dma);
   declare_cache(keys, machine.cache);
-  declare_memory(keys, machine.memory, machine.atomics);
+  declare_memory(keys, machine.memory);
+  declare_atomic_spec(keys, machine.atomics);
   declare_launch(keys, machine.launch);
   declare_network(keys, machine.network);
   declare_styles(keys, machine.styles);
