@@ -129,7 +129,7 @@ std::vector<Tiling> candidate_tilings(const Workload& workload, const Style& sty
   }
   std::vector<Tiling> offers;
   offers.reserve(style.candidates.size());
-  for (const Tiling& candidate : style.candidates) {
+  for (const Tiling& candidate : dispatched(style.attention, style.candidates, workload)) {
     offers.push_back(for_dtype(candidate, workload));
   }
   const auto agrees = [&](const Tiling& offer) { return agree(given, offer); };

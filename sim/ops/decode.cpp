@@ -92,14 +92,15 @@ class MergeKernel {
     clear_sum_ = launch.vectors.add({.function = VectorFunction::Zero, .target = sum});
     clear_statistics_ =
         launch.vectors.add({.function = VectorFunction::Zero, .target = statistics});
-    merge_ = launch.vectors.add({.function = VectorFunction::Merge,
-                                 .cost = {.operations = static_cast<double>(rows.area()),
-                                          .special_operations = static_cast<double>(rows_),
-                                          .stall = request.cycles(request.style.costs.merge_step)},
-                                 .target = sum,
-                                 .source = values,
-                                 .statistics = statistics,
-                                 .running = weights});
+    merge_ =
+        launch.vectors.add({.function = VectorFunction::Merge,
+                            .cost = {.operations = static_cast<double>(rows.area()),
+                                     .special_operations = static_cast<double>(rows_),
+                                     .stall = request.cycles(request.style.attention.merge_step)},
+                            .target = sum,
+                            .source = values,
+                            .statistics = statistics,
+                            .running = weights});
     normalize_ = add_elementwise(
         launch, {.function = VectorFunction::Normalize, .target = sum, .statistics = statistics},
         1);

@@ -179,7 +179,8 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
       launch.vectors.add({.function = VectorFunction::Zero, .target = statistics});
 
   const auto row_parts = static_cast<double>(band_rows_ * grid.columns);
-  const double exchanged = shares_rows ? row_parts * request.cycles(costs.exchange).real() : 0;
+  const double exchanged =
+      shares_rows ? row_parts * request.cycles(request.style.attention.exchange).real() : 0;
   const Machine& machine = request.machine();
   const VectorSpec softmax{
       .function = VectorFunction::Softmax,
@@ -193,8 +194,9 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
       .statistics = statistics,
       .running = sum,
       .scale = std::numbers::log2e / std::sqrt(static_cast<double>(problem.head_dim))};
-  band.softmax = add_elementwise(launch, softmax, costs.softmax, 1);
-  band.masked_softmax = add_elementwise(launch, softmax, costs.softmax + kMaskOperations, 1);
+  band.softmax = add_elementwise(launch, softmax, request.style.attention.softmax, 1);
+  band.masked_softmax =
+      add_elementwise(launch, softmax, request.style.attention.softmax + kMaskOperations, 1);
   band.normalize = add_elementwise(launch,
                                    {.function = VectorFunction::Normalize,
                                     .activity = Activity::Epilogue,

@@ -5,6 +5,7 @@
 
 #include "sim/ops/attention_problem.hpp"
 #include "sim/ops/kernel_parts.hpp"
+#include "sim/ops/spills.hpp"
 
 namespace tilesim {
 

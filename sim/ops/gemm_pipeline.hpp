@@ -2,6 +2,7 @@
 
 #include "sim/ops/epilogue.hpp"
 #include "sim/ops/kernel_parts.hpp"
+#include "sim/ops/spills.hpp"
 
 namespace tilesim {
 

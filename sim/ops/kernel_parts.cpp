@@ -4,14 +4,10 @@
 #include <cmath>
 #include <numeric>
 
-#include "sim/program/occupancy.hpp"
-
 namespace tilesim {
 namespace {
 
 constexpr Bytes kNarrowestAsyncCopy{4};
-// A compiler first spills values that the loop does not touch.
-constexpr Count kFreeSpills = 20;
 
 Bytes aligned_access(const Tensor& tensor) {
   return Bytes(std::gcd(tensor.row_pitch().count(), kWidestAccess.count()));
@@ -93,31 +89,6 @@ VectorId add_elementwise(Launch& launch, VectorSpec spec, double operations_each
     }
   }
   return launch.vectors.add(spec);
-}
-
-SpillTraffic::SpillTraffic(const KernelRequest& request, Program& program, Launch& launch,
-                           Count warps) {
-  const Count words = std::llround(static_cast<double>(launch.footprint.spills - kFreeSpills) *
-                                   request.style.registers.hot_spills);
-  if (words <= 0) {
-    return;
-  }
-  const Machine& machine = request.machine();
-  frames_ = occupancy_of(machine, program.pes, launch.footprint, 1).resident_clusters;
-  const Extent frame{words, warps * machine.pe.warp_size};
-  const TensorId tensor =
-      program.tensors.add({"spills", Dtype::F32, frames_, frame, Contents::Zeros, frame});
-  const BufferId buffer = launch.buffers.add({"spilled", Space::Registers, Dtype::F32, frame});
-  store_ = launch.copies.add({CopyKind::Store, CopyMethod::Plain, tensor, buffer, frame});
-  load_ = launch.copies.add({CopyKind::Load, CopyMethod::Plain, tensor, buffer, frame});
-  loaded_ = launch.barriers.add({"spills loaded"});
-}
-
-Script SpillTraffic::round_trip(Count block, Count& trips) const {
-  // The reload is issued a step before its words are needed.
-  co_yield Wait{loaded_, trips++};
-  co_yield Copy{.spec = store_, .matrix = block % frames_};
-  co_yield Copy{.spec = load_, .matrix = block % frames_, .barrier = loaded_};
 }
 
 }  // namespace tilesim

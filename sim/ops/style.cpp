@@ -67,24 +67,6 @@ void declare_schedule(Parameters& keys, ScheduleStyle& schedule) {
   keys.optional("schedule.group", schedule.group, "Its group", {1, 0x1p30});
 }
 
-void declare_operations(Parameters& keys, Style& style) {
-  keys.optional("attention.separate_diagonal", style.attention.separate_diagonal,
-                "Masked steps run in a second loop, which fills and drains on its own");
-  keys.optional("attention.longest_first", style.attention.longest_first,
-                "Each head's last query tiles, which have the most causal work, start first");
-  keys.optional("attention.warps_split_rows", style.attention.warps_split_rows,
-                "With warp-level products and `tile_m` below `head_dim`, all warps share each row");
-  keys.optional(
-      "attention.warps_split_keys", style.attention.warps_split_keys,
-      "With warp-level products, each warp keeps Q and its own sums, and takes its own keys");
-  keys.optional("attention.heads_fastest", style.attention.heads_fastest,
-                "Blocks go through the heads that share a KV head before the next query tile");
-  keys.optional("attention.merge_rows", style.attention.merge_rows,
-                "Partitions that the merge fetches at once", {1, 1024});
-  keys.optional("attention.always_merge", style.attention.always_merge,
-                "Decoding launches the merge even for one partition");
-}
-
 void declare_limits(Parameters& keys, StyleLimits& limits) {
   keys.optional("limits.whole_tiles", limits.whole_tiles,
                 "Tiles, clusters and groups must divide the shape");
@@ -109,14 +91,8 @@ void declare_costs(Parameters& keys, Style& style) {
   keys.optional("costs.cluster_sync", costs.cluster_sync,
                 "Without a producer: the fence before each cluster barrier");
   keys.optional("costs.fixup", costs.fixup, "Rearranging one partial tile for a fix-up");
-  keys.optional("costs.merge_step", costs.merge_step,
-                "The reductions of a step of decoding's merge");
   keys.optional("costs.convert", costs.convert, "Vector operations to convert and lay out a result",
                 {0, 100});
-  keys.optional("costs.softmax", costs.softmax, "Vector operations a score, besides its exp2",
-                {0, 100});
-  keys.optional("costs.exchange", costs.exchange,
-                "Shared-memory time for each row of each warp, when warps split a softmax row");
 }
 
 // Every combination of one candidate entry's lists; its last key varies fastest.
@@ -197,7 +173,7 @@ Parameters parameters_of(Style& style) {
                 "schedule is not allowed");
   declare_structure(keys, style);
   declare_schedule(keys, style.schedule);
-  declare_operations(keys, style);
+  declare_attention(keys, style.attention);
   declare_atomic_style(keys, style.atomics);
   declare_limits(keys, style.limits);
   declare_costs(keys, style);

@@ -7,6 +7,7 @@
 
 #include "sim/base/parameters.hpp"
 #include "sim/ops/atomic_style.hpp"
+#include "sim/ops/attention_style.hpp"
 #include "sim/ops/register_style.hpp"
 #include "sim/ops/workload.hpp"
 #include "sim/schedule/tile_order.hpp"
@@ -61,16 +62,6 @@ struct ScheduleStyle {
   Count group = 8;
 };
 
-struct AttentionStyle {
-  bool separate_diagonal = false;
-  bool longest_first = false;
-  bool warps_split_rows = false;
-  bool warps_split_keys = false;
-  bool heads_fastest = false;
-  Count merge_rows = 16;
-  bool always_merge = false;
-};
-
 struct StyleLimits {
   bool whole_tiles = false;
   bool powers_of_two = false;
@@ -87,10 +78,7 @@ struct StyleCosts {
   Delay epilogue;
   Delay cluster_sync;
   Delay fixup;
-  Delay merge_step;
   double convert = 1;
-  double softmax = 4;
-  Delay exchange;
 };
 
 struct Style {
