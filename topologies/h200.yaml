@@ -27,7 +27,7 @@ pe:
   handoff_latency: {value: 107.3 cycles, source: probe mbarrier_handoff - block_barrier_128_threads}
   throttle:
     matrix_ratio: {value: 0.911, source: fit}
-    matrix_pes: {value: 15, source: "h100_counters.csv: 14 SMs keep the clock and 16 lose it"}
+    matrix_pes: {value: 1, source: "a lone block of products lowers the clock of its GPC"}
     droop: {value: 0.263, source: fit}
     onset: {value: 0.325, source: fit}
     memory_weight: {value: 0.141, source: fit}
