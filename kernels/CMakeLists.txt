@@ -69,6 +69,7 @@ add_executable(tilesim-gpu
   probes/bandwidths.cpp
   probes/bench.cpp
   probes/laps.cpp
+  probes/power.cpp
   probes/probes.cpp
   runtime/buffer.cpp
   runtime/device.cpp

@@ -21,9 +21,10 @@ set(host_sources
   cases/read_gemm_case.cpp
   cases/row.cpp
   cli/options.cpp
-  measure/campaign.cpp)
+  measure/campaign.cpp
+  runtime/power_meter.cpp)
 list(TRANSFORM host_sources PREPEND ${CMAKE_CURRENT_LIST_DIR}/)
 add_library(tilesim_gpu_host STATIC ${host_sources})
 target_include_directories(tilesim_gpu_host PUBLIC ${tilesim_root})
 target_compile_features(tilesim_gpu_host PUBLIC cxx_std_20)
-target_link_libraries(tilesim_gpu_host PUBLIC tilesim_table)
+target_link_libraries(tilesim_gpu_host PUBLIC tilesim_table ${CMAKE_DL_LIBS})

@@ -18,6 +18,7 @@ constexpr std::array kResultColumns{"gpu",
                                     "time_us",
                                     "spread_percent",
                                     "measured_clock_mhz",
+                                    "power_w",
                                     "registers",
                                     "smem_bytes",
                                     "spills",
@@ -47,6 +48,7 @@ void record(Row& row, const Timing& timing) {
   row.set("time_us", rounded(timing.time_us, 0.01));
   row.set("spread_percent", rounded(100 * timing.spread, 0.1));
   row.set("measured_clock_mhz", timing.clock_mhz > 0 ? rounded(timing.clock_mhz, 1) : "");
+  row.set("power_w", timing.watts ? rounded(*timing.watts, 0.1) : "");
   row.set("registers", timing.registers);
   row.set("smem_bytes", timing.smem_bytes);
   row.set("launched_blocks", std::to_string(timing.blocks));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <ostream>
 #include <string>
 
@@ -17,6 +18,8 @@ struct Timing {
   double time_us = 0;
   double spread = 0;
   double clock_mhz = 0;
+  // Of the board, while launches repeat.
+  std::optional<double> watts{};
   // These describe the operation's longest kernel.
   std::string kernel_name{};
   int registers = 0;

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <chrono>
+#include <vector>
+
 #include "kernels/measure/campaign.hpp"
 #include "kernels/runtime/buffer.hpp"
 #include "kernels/runtime/conditioning.hpp"
+#include "kernels/runtime/power_meter.hpp"
 
 namespace tilesim::gpu {
 
@@ -16,13 +20,19 @@ class GpuRig final : public Rig {
   Timing time(Experiment& experiment, const Conditions& conditions, int launches) override;
 
  private:
-  Timing time_one_launch(Experiment& experiment, const Conditions& conditions, int lead_in) const;
-  double clock_mhz() const;
+  // Each launch comes straight after `lead_in` others.
+  std::vector<Timing> time_launches(Experiment& experiment, const Conditions& conditions,
+                                    int launches, int lead_in);
+  Timing time_bursts(Experiment& experiment, const Conditions& conditions, int launches);
+  Timing time_sustained(Experiment& experiment, const Conditions& conditions, int launches);
 
   DeviceFacts device_;
   CacheFlusher flusher_;
-  // Every SM's before the launch, then every SM's after it.
+  PowerMeter meter_;
+  // Kept between launches, so that no allocation comes between two of them.
   Buffer stamps_;
+  // When the clock will have recovered from the last sustained case.
+  std::chrono::steady_clock::time_point recovered_at_{};
 };
 
 }  // namespace tilesim::gpu

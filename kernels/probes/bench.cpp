@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::int64_t kArenaBytes = 1536 * kMiB;
 constexpr std::size_t kSmIdLimit = 1024;
-constexpr std::array kUnitNames{"",     "B",       "ns",         "cycles",  "MHz",
-                                "GB/s", "B/cycle", "FLOP/cycle", "op/cycle"};
+constexpr std::array kUnitNames{"",     "B",       "ns",         "cycles",   "MHz",
+                                "GB/s", "B/cycle", "FLOP/cycle", "op/cycle", "W"};
 
 SmList first_sms(int count) {
   SmList sms(static_cast<std::size_t>(count));

@@ -24,7 +24,8 @@ enum class Unit {
   GbPerSecond,
   BytesPerCycle,
   FlopPerCycle,
-  OpsPerCycle
+  OpsPerCycle,
+  Watts
 };
 
 // SM ids.

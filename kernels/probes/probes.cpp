@@ -56,7 +56,10 @@ void run_probes(const DeviceFacts& device, OutputTable& output) {
   if (device.is_hopper()) {
     probe_tma_loads(bench);
     probe_tma_stores(bench);
-    // Last, because it heats the GPU.
+  }
+  // Last, because they heat the GPU.
+  probe_power(bench);
+  if (device.is_hopper()) {
     probe_wgmma(bench);
   }
 }

@@ -13,6 +13,7 @@ void probe_latencies(Bench& bench);
 void probe_bandwidths(Bench& bench);
 void probe_sm_units(Bench& bench);
 void probe_atomics(Bench& bench);
+void probe_power(Bench& bench);
 
 // For Hopper.
 void probe_clusters(Bench& bench);

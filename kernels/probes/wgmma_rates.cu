@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "kernels/probes/power.hpp"
 #include "kernels/probes/probes.hpp"
 #include "kernels/probes/stopwatch.cuh"
 #include "kernels/ptx/tma.cuh"
@@ -15,6 +16,8 @@ namespace {
 
 // A step is what a GEMM issues for 64 of k.
 constexpr int kPerStep = 4;
+// Of two warpgroups at N = 256.
+constexpr int kBusyCyclesPerStep = 1024;
 constexpr int kOperandBytes = 48 * kKiB;
 constexpr int kFillRows = 256;
 constexpr int kFillBytes = kFillRows * 128;
@@ -210,7 +213,6 @@ void report_clock(Bench& bench, const std::string& name, const Load& load, const
 }
 
 void probe_clock(Bench& bench) {
-  constexpr int kBusyCyclesPerStep = 1024;
   constexpr int kBurstSteps = 400;
   const int sms = bench.device.sm_count;
   for (const int percent : {10, 25, 50, 75, 100}) {
@@ -234,6 +236,23 @@ void probe_clock(Bench& bench) {
                "SM cycles over time after a second of WGMMA with 32 B a cycle from L2.");
 }
 
+template <int N>
+void probe_matrix_power(Bench& bench, const std::string& name, int percent) {
+  constexpr int kLaunchCycles = 30'000'000;
+  const int cycles_per_step = kBusyCyclesPerStep * N / 256 * 100 / percent;
+  const Load load{.blocks = bench.device.sm_count,
+                  .steps = kLaunchCycles / cycles_per_step,
+                  .cycles_per_step = percent == 100 ? 0 : cycles_per_step};
+  const std::string how = "while every SM repeats f16 64x" + std::to_string(N) +
+                          "x16 WGMMAs on random data, at up to " + std::to_string(percent) +
+                          "% of the peak rate.";
+  if (const std::optional<Laps> laps =
+          report_power(bench, name, how, [&] { return run<N>(bench, load); })) {
+    bench.report("matrix_rate_" + name, flops(N, load) / laps->mean_cycles(), Unit::FlopPerCycle,
+                 "Each SM's rate " + how);
+  }
+}
+
 }  // namespace
 
 void probe_wgmma(Bench& bench) {
@@ -247,6 +266,11 @@ void probe_wgmma(Bench& bench) {
   probe_fills<128>(bench);
   probe_fills<256>(bench);
   probe_clock(bench);
+  probe_matrix_power<256>(bench, "wgmma_full", 100);
+  probe_matrix_power<256>(bench, "wgmma_half", 50);
+  probe_matrix_power<256>(bench, "wgmma_quarter", 25);
+  probe_matrix_power<64>(bench, "wgmma_quarter_n64", 25);
+  probe_matrix_power<256>(bench, "wgmma_trickle", 2);
 }
 
 }  // namespace tilesim::gpu

@@ -1,5 +1,6 @@
 #include "kernels/runtime/device.hpp"
 
+#include <array>
 #include <fstream>
 #include <string>
 
@@ -56,6 +57,12 @@ int device_attribute(cudaDeviceAttr attribute) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, attribute, 0), "reading a device attribute");
   return value;
+}
+
+std::string pci_bus_id() {
+  std::array<char, 32> id{};
+  check(cudaDeviceGetPCIBusId(id.data(), id.size(), 0), "reading the device's address");
+  return id.data();
 }
 
 void check(cudaError_t status, std::string_view action) {

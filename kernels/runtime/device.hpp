@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <string>
 #include <string_view>
 
 #include "kernels/runtime/device_facts.hpp"
@@ -12,6 +13,7 @@ namespace tilesim::gpu {
 DeviceFacts open_device();
 
 int device_attribute(cudaDeviceAttr attribute);
+std::string pci_bus_id();
 
 // Throws GpuError, saying that `action` failed.
 void check(cudaError_t status, std::string_view action);

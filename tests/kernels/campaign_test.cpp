@@ -56,12 +56,16 @@ class FakeRig final : public Rig {
     return std::make_unique<FakeExperiment>(behaviour);
   }
 
-  Timing time(Experiment& experiment, const Conditions& /*conditions*/, int launches) override {
+  Timing time(Experiment& experiment, const Conditions& conditions, int launches) override {
     ++timed_cases;
     for (int launch = 0; launch < launches; ++launch) {
       experiment.launch();
     }
-    return {.time_us = 12.3456, .spread = 0.0123, .clock_mhz = 1754.6, .registers = 168};
+    return {.time_us = 12.3456,
+            .spread = 0.0123,
+            .clock_mhz = 1754.6,
+            .watts = conditions.sustained ? std::optional(693.26) : std::nullopt,
+            .registers = 168};
   }
 
   ScratchFile file;
@@ -106,6 +110,12 @@ TEST_F(Campaign, RecordsATimingBesideTheColumnsThatCameIn) {
   for (const auto& [column, value] : expected) {
     EXPECT_EQ(cell(0, column), value) << column;
   }
+}
+
+TEST_F(Campaign, OnlyRowsWhosePowerWasReadHaveOne) {
+  run("m,n,k,duty,power_w\n1,64,64,sustained,\n1,64,64,burst,500\n");
+  EXPECT_EQ(cell(0, "power_w"), "693.3");
+  EXPECT_EQ(cell(1, "power_w"), "");
 }
 
 TEST_F(Campaign, NeverTimesAWrongResult) {
