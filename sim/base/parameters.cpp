@@ -14,6 +14,8 @@ namespace {
 constexpr Range kSeconds{0, 1};
 constexpr Range kCycles{0, 1e9};
 constexpr Range kHertz{1e6, 1e12};
+constexpr Range kWatts{1e-3, 1e6};
+constexpr Range kJoules{0, 1e-3};
 constexpr Range kPerSecond{1e6, 1e21};
 constexpr Range kPerCycle{1e-3, 1e12};
 
@@ -29,6 +31,10 @@ bool in_range(const Value& value, Range range) {
     return within(value.real(), range);
   } else if constexpr (std::is_same_v<Value, Frequency>) {
     return within(value.real(), kHertz);
+  } else if constexpr (std::is_same_v<Value, Power>) {
+    return within(value.real(), kWatts);
+  } else if constexpr (std::is_same_v<Value, Energy>) {
+    return within(value.real(), kJoules);
   } else if constexpr (std::is_same_v<Value, Delay>) {
     return within(value.amount, value.in_cycles ? kCycles : kSeconds);
   } else if constexpr (requires { value.by_cycle; }) {
@@ -62,6 +68,14 @@ std::string describe(Bytes /*kind*/, Range range) {
 
 std::string describe(Frequency /*kind*/, Range /*range*/) {
   return "a frequency with its unit (MHz, GHz), from 1 MHz to 1 THz";
+}
+
+std::string describe(Power /*kind*/, Range /*range*/) {
+  return "a power with its unit (W, kW), from 0.001 W to 1 MW";
+}
+
+std::string describe(Energy /*kind*/, Range /*range*/) {
+  return "an energy with its unit (fJ, pJ, nJ...), from 0 to 1 mJ";
 }
 
 std::string describe(Delay /*kind*/, Range /*range*/) {
@@ -103,6 +117,8 @@ template struct Codec<double>;
 template struct Codec<std::string>;
 template struct Codec<Bytes>;
 template struct Codec<Frequency>;
+template struct Codec<Power>;
+template struct Codec<Energy>;
 template struct Codec<Delay>;
 template struct Codec<Bandwidth>;
 template struct Codec<FlopRate>;

@@ -97,6 +97,14 @@ struct Parameter {
   // The field's value as text; empty if it has none.
   std::function<std::string()> write;
   std::function<std::string()> allowed;
+  // What is physically plausible, written like the value. Empty for a key that is seldom fitted.
+  std::string_view least_fitted{};
+  std::string_view most_fitted{};
+
+  void fit_within(std::string_view least, std::string_view most) {
+    least_fitted = least;
+    most_fitted = most;
+  }
 };
 
 // Every key of one file format. Reading, `--set`, `show` and the reference page all come from this
@@ -104,18 +112,19 @@ struct Parameter {
 class Parameters {
  public:
   template <class Value>
-  void optional(std::string path, Value& field, std::string_view meaning, Range range = {}) {
+  Parameter& optional(std::string path, Value& field, std::string_view meaning, Range range = {}) {
     using Codec = detail::Codec<Value>;
     all_.push_back(
         {std::move(path), meaning, false,
          [&field, range](std::string_view text) { return Codec::read(text, field, range); },
          [&field] { return Codec::write(field); }, [range] { return Codec::allowed(range); }});
+    return all_.back();
   }
 
   template <class Value>
-  void required(std::string path, Value& field, std::string_view meaning, Range range = {}) {
-    optional(std::move(path), field, meaning, range);
-    all_.back().required = true;
+  Parameter& required(std::string path, Value& field, std::string_view meaning, Range range = {}) {
+    optional(std::move(path), field, meaning, range).required = true;
+    return all_.back();
   }
 
   const std::vector<Parameter>& all() const { return all_; }

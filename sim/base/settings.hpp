@@ -3,8 +3,13 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
+#include <vector>
 
 namespace tilesim {
+
+// The source of a value that was fitted to measurements. A remark may follow it.
+inline constexpr std::string_view kFitted = "fit";
 
 // One value as the user wrote it. A list is "[a, b]".
 struct Setting {
@@ -24,6 +29,16 @@ struct Settings {
   const std::string& origin_of(std::string_view path) const {
     const auto found = values.find(path);
     return found == values.end() ? origin : found->second.origin;
+  }
+
+  std::vector<std::string> fitted_paths() const {
+    std::vector<std::string> paths;
+    for (const auto& [path, setting] : values) {
+      if (setting.source.substr(0, setting.source.find_first_of(" ,;:")) == kFitted) {
+        paths.push_back(path);
+      }
+    }
+    return paths;
   }
 };
 

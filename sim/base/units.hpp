@@ -43,6 +43,8 @@ class Quantity {
 using Bytes = Quantity<struct ByteUnit, std::int64_t>;
 using Cycles = Quantity<struct CycleUnit, double>;
 using Frequency = Quantity<struct HertzUnit, double>;
+using Power = Quantity<struct WattUnit, double>;
+using Energy = Quantity<struct JouleUnit, double>;
 
 inline constexpr double kPicosecondsPerSecond = 1e12;
 

@@ -37,21 +37,8 @@ constexpr std::array<Prefix, 12> kPrefixes{{{"Pi", 0x1p50},
 constexpr std::array<Prefix, 6> kTimeUnits{
     {{"s", 1}, {"ms", 1e-3}, {"us", 1e-6}, {"µs", 1e-6}, {"ns", 1e-9}, {"ps", 1e-12}}};
 
-struct Measure {
-  double number;
-  std::string_view unit;
-};
-
-std::optional<Measure> measure_of(std::string_view text) {
-  text = trimmed(text);
-  text.remove_prefix(text.starts_with('+') ? 1 : 0);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || !std::isfinite(number)) {
-    return std::nullopt;
-  }
-  return Measure{number, trimmed(text.substr(static_cast<std::size_t>(end - text.data())))};
-}
+constexpr std::array<Prefix, 6> kEnergyUnits{
+    {{"J", 1}, {"mJ", 1e-3}, {"uJ", 1e-6}, {"nJ", 1e-9}, {"pJ", 1e-12}, {"fJ", 1e-15}}};
 
 // The amount in `base` units, if the text is a number followed by a multiple of `base`.
 std::optional<double> amount_in(std::string_view text, std::string_view base) {
@@ -98,6 +85,17 @@ bool has_thousands_commas(std::string_view text) {
 
 }  // namespace
 
+std::optional<Measure> measure_of(std::string_view text) {
+  text = trimmed(text);
+  text.remove_prefix(text.starts_with('+') ? 1 : 0);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || !std::isfinite(number)) {
+    return std::nullopt;
+  }
+  return Measure{number, trimmed(text.substr(static_cast<std::size_t>(end - text.data())))};
+}
+
 bool parse(std::string_view text, bool& value) {
   const std::string word = lower_case(text);
   value = word == "1" || word == "1.0" || word == "true" || word == "yes" || word == "on";
@@ -141,6 +139,22 @@ bool parse(std::string_view text, Frequency& value) {
   const auto amount = amount_in(text, "Hz");
   value = Frequency(amount.value_or(0));
   return amount.has_value();
+}
+
+bool parse(std::string_view text, Power& value) {
+  const auto amount = amount_in(text, "W");
+  value = Power(amount.value_or(0));
+  return amount.has_value();
+}
+
+bool parse(std::string_view text, Energy& value) {
+  const Measure measure = measure_of(text).value_or(Measure{0, ""});
+  const auto* unit = std::ranges::find(kEnergyUnits, measure.unit, &Prefix::symbol);
+  if (unit == kEnergyUnits.end()) {
+    return false;
+  }
+  value = Energy(measure.number * unit->factor);
+  return true;
 }
 
 bool parse(std::string_view text, Delay& value) {
@@ -198,6 +212,15 @@ std::string print(Bytes value) {
 
 std::string print(Frequency value) {
   return with_decimal_prefix(value.real(), "Hz");
+}
+
+std::string print(Power value) {
+  return with_decimal_prefix(value.real(), "W");
+}
+
+std::string print(Energy value) {
+  constexpr double kPicojoulesPerJoule = 1e12;
+  return fmt::format("{:.12g} pJ", value.real() * kPicojoulesPerJoule);
 }
 
 std::string print(Delay value) {

@@ -16,6 +16,8 @@ bool parse(std::string_view text, double& value);
 bool parse(std::string_view text, std::string& value);
 bool parse(std::string_view text, Bytes& value);
 bool parse(std::string_view text, Frequency& value);
+bool parse(std::string_view text, Power& value);
+bool parse(std::string_view text, Energy& value);
 bool parse(std::string_view text, Delay& value);
 bool parse(std::string_view text, Bandwidth& value);
 bool parse(std::string_view text, FlopRate& value);
@@ -28,10 +30,21 @@ std::string print(double value);
 std::string print(const std::string& value);
 std::string print(Bytes value);
 std::string print(Frequency value);
+std::string print(Power value);
+std::string print(Energy value);
 std::string print(Delay value);
 std::string print(Bandwidth value);
 std::string print(FlopRate value);
 std::string print(OperationRate value);
+
+// A number and the unit that follows it.
+struct Measure {
+  double number;
+  std::string_view unit;
+};
+
+// Absent if the text does not start with a finite number.
+std::optional<Measure> measure_of(std::string_view text);
 
 // The items of "[a, b]", "a, b" or "a;b". Absent for "1,024", which may be one number.
 std::optional<std::vector<std::string>> list_items(std::string_view text);

@@ -187,6 +187,28 @@ std::string to_yaml(const Settings& settings, const std::vector<std::string>& pa
   return std::string(out.c_str()) + '\n';
 }
 
+std::string list_to_yaml(const Settings& settings, const std::string& key) {
+  YAML::Emitter out;
+  out << YAML::BeginMap << YAML::Key << key << YAML::Value << YAML::BeginSeq;
+  for (int index = 0;; ++index) {
+    const std::string prefix = fmt::format("{}.{}.", key, index);
+    const auto in_item = [&](auto entry) {
+      return entry != settings.values.end() && entry->first.starts_with(prefix);
+    };
+    auto entry = settings.values.lower_bound(prefix);
+    if (!in_item(entry)) {
+      out << YAML::EndSeq << YAML::EndMap;
+      return index == 0 ? "" : std::string(out.c_str()) + '\n';
+    }
+    out << YAML::Flow << YAML::BeginMap;
+    for (; in_item(entry); ++entry) {
+      out << YAML::Key << entry->first.substr(prefix.size()) << YAML::Value;
+      emit_value(out, entry->second.text);
+    }
+    out << YAML::EndMap;
+  }
+}
+
 Settings parse_yaml(const std::string& text, const std::string& file) {
   check_single_document(text, file);
   try {

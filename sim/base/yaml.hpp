@@ -15,4 +15,7 @@ Settings parse_yaml(const std::string& text, const std::string& file);
 // must be next to each other.
 std::string to_yaml(const Settings& settings, const std::vector<std::string>& paths);
 
+// The numbered mappings under `key`, as a list with one a line. Empty if there are none.
+std::string list_to_yaml(const Settings& settings, const std::string& key);
+
 }  // namespace tilesim
