@@ -22,6 +22,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(systemc REQUIRED IMPORTED_TARGET systemc)
+pkg_check_modules(nlopt REQUIRED IMPORTED_TARGET nlopt)
 
 add_library(tilesim_options INTERFACE)
 target_include_directories(tilesim_options INTERFACE ${PROJECT_SOURCE_DIR})

@@ -36,7 +36,10 @@ target_link_libraries(tilesim_explore PRIVATE nlohmann_json::nlohmann_json)
 tilesim_library(report report tilesim_explore tilesim_numerics nlohmann_json::nlohmann_json)
 tilesim_library(validation ${PROJECT_SOURCE_DIR}/validation tilesim_report)
 
-tilesim_library(cli cli tilesim_validation)
+tilesim_library(fit ${PROJECT_SOURCE_DIR}/validation/fit tilesim_validation)
+target_link_libraries(tilesim_fit PRIVATE PkgConfig::nlopt)
+
+tilesim_library(cli cli tilesim_fit)
 target_link_libraries(tilesim_cli PRIVATE CLI11::CLI11)
 target_compile_definitions(tilesim_cli PRIVATE TILESIM_VERSION="${PROJECT_VERSION}")
 

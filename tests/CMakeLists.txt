@@ -5,7 +5,7 @@ include(GoogleTest)
 file(GLOB sources CONFIGURE_DEPENDS */*_test.cpp support/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/tests/kernels/[^/]*$")
 add_executable(tilesim-tests ${sources})
-target_link_libraries(tilesim-tests PRIVATE tilesim_validation GTest::gmock GTest::gtest_main)
+target_link_libraries(tilesim-tests PRIVATE tilesim_fit GTest::gmock GTest::gtest_main)
 target_compile_definitions(tilesim-tests PRIVATE
   TILESIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TILESIM_PROGRAM="$<TARGET_FILE:tilesim>")
 # The tests' own code takes longer to optimise than to run.

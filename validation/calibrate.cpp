@@ -11,6 +11,14 @@
 #include "validation/probe_rules.hpp"
 
 namespace tilesim {
+namespace {
+
+std::string file_of(const std::string& comment, const Settings& settings, const Parameters& keys) {
+  return fmt::format("# {}\nformat: {}\n{}", printable(comment), kFormatVersion,
+                     to_yaml(settings, keys.paths()));
+}
+
+}  // namespace
 
 Calibration calibrate(const ProbeTable& probes, const std::string& base,
                       const std::vector<Override>& overrides) {
@@ -33,8 +41,27 @@ Calibration calibrate(const ProbeTable& probes, const std::string& base,
   }
 
   Calibration result{make_topology(std::move(settings), overrides), "", {}};
-  Machine machine = result.topology.machine;
-  // The new file is named after itself.
+  result.yaml = topology_file(
+      result.topology.machine,
+      fmt::format("Written by `tilesim calibrate`. Values that name no probe are those of {}.",
+                  base),
+      overrides);
+  if (!probed.missing.empty()) {
+    result.warnings.push_back(
+        fmt::format("{} lacks the probes for {}; these keep the values of {}.", probes.file(),
+                    joined(probed.missing), base));
+  }
+  return result;
+}
+
+Topology base_of_fit(const std::string& base, const std::vector<Override>& overrides) {
+  Settings settings = load_settings(FileKind::Topology, base);
+  settings.values.erase("validated");
+  return make_topology(std::move(settings), overrides);
+}
+
+std::string topology_file(Machine machine, const std::string& comment,
+                          const std::vector<Override>& overrides) {
   if (std::ranges::count(overrides, "name", &Override::path) == 0) {
     machine.settings.values.erase("name");
   }
@@ -44,16 +71,13 @@ Calibration calibrate(const ProbeTable& probes, const std::string& base,
       found->second.source.clear();
     }
   }
-  result.yaml = fmt::format(
-      "# Written by `tilesim calibrate`. Values that name no probe are those of {}.\nformat: "
-      "{}\n{}",
-      printable(base), kFormatVersion, to_yaml(machine.settings, parameters_of(machine).paths()));
-  if (!probed.missing.empty()) {
-    result.warnings.push_back(
-        fmt::format("{} lacks the probes for {}; these keep the values of {}.", probes.file(),
-                    joined(probed.missing), base));
-  }
-  return result;
+  return file_of(comment, machine.settings, parameters_of(machine));
+}
+
+std::string style_file(Style style, const std::string& comment) {
+  style.settings.values.erase("name");
+  return file_of(comment, style.settings, parameters_of(style)) +
+         list_to_yaml(style.settings, "candidates");
 }
 
 }  // namespace tilesim

@@ -2,31 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 
 #include "sim/base/errors.hpp"
 #include "sim/base/text.hpp"
-#include "sim/base/values.hpp"
-#include "validation/topology_picker.hpp"
 
 namespace tilesim {
 namespace {
-
-constexpr std::array kShapeKeys{"m",        "n",     "k",      "batch",   "q_heads",
-                                "kv_heads", "seq_q", "seq_kv", "head_dim"};
-constexpr std::uint32_t kOneHeldOutIn = 3;
-
-std::string shape_of(const Table& table, const TableRow& row) {
-  std::vector<std::string> sizes;
-  for (const char* key : kShapeKeys) {
-    if (const std::string_view cell = table.cell(row, key); !cell.empty()) {
-      sizes.emplace_back(cell);
-    }
-  }
-  return joined(sizes, "x");
-}
 
 std::string describe(const Case& one, const Prediction& prediction) {
   std::vector<std::string> tile;
@@ -42,74 +25,11 @@ std::string describe(const Case& one, const Prediction& prediction) {
                      lower_case(one.table->cell(*one.row, "cache")) == "warm" ? " warm" : "");
 }
 
-// The measured rows that are wanted and usable, each with its machine.
-class RowSelector {
- public:
-  RowSelector(const CompareOptions& options, Comparison& comparison)
-      : options_(options),
-        comparison_(comparison),
-        picker_(options.topology, options.topology_overrides) {}
-
-  void add(const Table& table) {
-    if (!table.find_column("time_us")) {
-      throw InputError(
-          fmt::format("{}:1: there is no time_us column. Use `tilesim predict` for "
-                      "cases without timings.",
-                      table.file));
-    }
-    std::ranges::copy(misspelt_columns(table), std::back_inserter(comparison_.warnings));
-    for (const TableRow& row : table.rows) {
-      const bool wanted = options_.shapes == Shapes::All ||
-                          is_held_out(table, row) == (options_.shapes == Shapes::HeldOut);
-      if (wanted && seen_[std::string(table.cell(row, "kernel"))]++ % options_.stride == 0) {
-        add({&table, &row});
-      }
-    }
-  }
-
-  const std::vector<Case>& cases() const { return cases_; }
-  double measured_us(std::size_t index) const { return measured_us_[index]; }
-
- private:
-  void add(Case one) {
-    const auto skip = [&](const std::string& why) {
-      comparison_.skipped.push_back(one.origin() + ": " + why);
-    };
-    const std::string time(one.table->cell(*one.row, "time_us"));
-    const std::string gpu(one.table->cell(*one.row, "gpu"));
-    double measured = 0;
-    if (!one.row->defect.empty()) {
-      skip(one.row->defect);
-    } else if (!parse(time, measured) || measured <= 0) {
-      skip(fmt::format("time_us is '{}', but must be a number above 0.", printable(time)));
-    } else if (one.topology = picker_.pick(gpu, comparison_.warnings); one.topology == nullptr) {
-      skip(fmt::format("no bundled topology is for the gpu '{}'. Name one with -t.",
-                       printable(gpu)));
-    } else {
-      cases_.push_back(one);
-      measured_us_.push_back(measured);
-    }
-  }
-
-  const CompareOptions& options_;
-  Comparison& comparison_;
-  TopologyPicker picker_;
-  std::map<std::string, Count> seen_;
-  std::vector<Case> cases_;
-  std::vector<double> measured_us_;
-};
-
 std::vector<KernelErrors> summarise(const std::vector<ComparedRow>& rows) {
   std::map<std::pair<std::string, std::string>, KernelErrors> by_kernel;
   for (const ComparedRow& row : rows) {
-    KernelErrors& errors =
-        by_kernel.try_emplace({row.topology, row.kernel}, KernelErrors{row.topology, row.kernel})
-            .first->second;
-    const double error = row.error_percent();
-    const auto count = static_cast<double>(++errors.count);
-    errors.mean_absolute += (std::abs(error) - errors.mean_absolute) / count;
-    errors.bias += (error - errors.bias) / count;
-    errors.worst = std::abs(error) > std::abs(errors.worst) ? error : errors.worst;
+    by_kernel.try_emplace({row.topology, row.kernel}, KernelErrors{{}, row.topology, row.kernel})
+        .first->second.add(row);
   }
   std::vector<KernelErrors> kernels;
   kernels.reserve(by_kernel.size());
@@ -121,26 +41,34 @@ std::vector<KernelErrors> summarise(const std::vector<ComparedRow>& rows) {
 
 }  // namespace
 
-bool is_held_out(const Table& table, const TableRow& row) {
-  // FNV-1a, which unlike std::hash is the same everywhere.
-  std::uint32_t hash = 2166136261U;
-  for (const char letter : shape_of(table, row)) {
-    hash = (hash ^ static_cast<unsigned char>(letter)) * 16777619U;
-  }
-  return hash % kOneHeldOutIn == 0;
+std::optional<double> ComparedRow::error_percent(Reading reading) const {
+  const std::optional<double>& real = measured[reading];
+  const std::optional<double>& simulated = predicted[reading];
+  return real && simulated ? std::optional(100 * (*simulated / *real - 1)) : std::nullopt;
 }
 
-Comparison compare(const std::vector<Table>& measurements, const CompareOptions& options) {
-  Comparison comparison;
-  RowSelector selector(options, comparison);
-  for (const Table& table : measurements) {
-    selector.add(table);
+void Errors::add(double percent) {
+  const auto rows = static_cast<double>(++count);
+  mean_absolute += (std::abs(percent) - mean_absolute) / rows;
+  bias += (percent - bias) / rows;
+  worst = std::abs(percent) > std::abs(worst) ? percent : worst;
+  close_rows += ((std::abs(percent) <= kClosePercent ? 100 : 0) - close_rows) / rows;
+}
+
+void KernelErrors::add(const ComparedRow& row) {
+  Errors::add(row.error_percent());
+  for (const Reading reading : kReadings) {
+    if (const std::optional<double> percent = row.error_percent(reading)) {
+      readings[reading].add(*percent);
+    }
   }
-  std::vector<Prediction> predictions =
-      predict(selector.cases(), options.workload_overrides, options.workers);
+}
+
+Comparison compare(const Measurements& measurements, const std::vector<Prediction>& predictions) {
+  Comparison comparison{.skipped = measurements.skipped, .warnings = measurements.warnings};
   for (std::size_t index = 0; index < predictions.size(); ++index) {
-    const Case& one = selector.cases()[index];
-    Prediction& prediction = predictions[index];
+    const Case& one = measurements.cases[index];
+    const Prediction& prediction = predictions[index];
     if (prediction.status != Status::Ok) {
       comparison.skipped.push_back(prediction.reason);
       continue;
@@ -149,14 +77,25 @@ Comparison compare(const std::vector<Table>& measurements, const CompareOptions&
     comparison.rows.push_back(
         {one.origin(), one.topology->machine.name,
          named.empty() ? prediction.choices.front().second : std::string(named),
-         describe(one, prediction), selector.measured_us(index), std::move(prediction)});
-  }
-  if (comparison.rows.empty()) {
-    throw InputError(comparison.skipped.empty()
-                         ? measurements.front().file + ": there is no row to compare."
-                         : comparison.skipped.front() + " No row could be compared.");
+         describe(one, prediction), is_held_out(*one.table, *one.row), measurements.readings[index],
+         readings_of(prediction)});
+    comparison.overall.add(comparison.rows.back());
   }
   comparison.kernels = summarise(comparison.rows);
+  return comparison;
+}
+
+Comparison compare(const std::vector<Table>& tables, const CompareOptions& options) {
+  TopologyPicker picker(options.topology, options.topology_overrides);
+  const Measurements measurements =
+      select_measurements(tables, picker, options.shapes, options.stride);
+  Comparison comparison = compare(
+      measurements, predict(measurements.cases, options.workload_overrides, options.workers));
+  if (comparison.rows.empty()) {
+    throw InputError(comparison.skipped.empty()
+                         ? tables.front().file + ": there is no row to compare."
+                         : comparison.skipped.front() + " No row could be compared.");
+  }
   return comparison;
 }
 

@@ -1,16 +1,12 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "sim/explore/cases.hpp"
+#include "validation/measurements.hpp"
 
 namespace tilesim {
-
-// Which shapes to compare. A fixed third of all shapes is kept out of every fit.
-enum class Shapes { All, Fitted, HeldOut };
 
 struct CompareOptions {
   // Absent: each row's `gpu` picks a bundled topology.
@@ -29,35 +25,53 @@ struct ComparedRow {
   std::string kernel;
   // The shape and the tiling in a few words.
   std::string description;
-  double measured_us = 0;
-  Prediction prediction{};
+  bool held_out = false;
+  Readings measured{};
+  Readings predicted{};
 
-  // Positive when the prediction is too slow.
-  double error_percent() const { return 100 * (microseconds(prediction.time) / measured_us - 1); }
+  // Positive when the prediction is too large. Absent unless both have the reading.
+  std::optional<double> error_percent(Reading reading) const;
+  // Of the time, which every row has.
+  double error_percent() const { return error_percent(Reading::Duration).value_or(0); }
 };
 
-struct KernelErrors {
-  std::string topology;
-  std::string kernel;
+// A prediction that is off by no more than this many percent counts as close.
+inline constexpr double kClosePercent = 15;
+
+// Of one reading, over the rows that have it.
+struct Errors {
   Count count = 0;
   // In percent. `worst` keeps its sign.
   double mean_absolute = 0;
   double bias = 0;
   double worst = 0;
+  double close_rows = 0;
+
+  void add(double percent);
+};
+
+// The errors of the times, with those of every reading beside them.
+struct KernelErrors : Errors {
+  std::string topology;
+  std::string kernel;
+  ByReading<Errors> readings{};
+
+  void add(const ComparedRow& row);
 };
 
 struct Comparison {
   std::vector<ComparedRow> rows;
   std::vector<KernelErrors> kernels;
+  KernelErrors overall;
   // Why each unusable row was left out, with its file and line.
   std::vector<std::string> skipped;
   std::vector<std::string> warnings;
 };
 
-// Whether a row's shape is among those kept out of fits. It depends on the dimensions alone.
-bool is_held_out(const Table& table, const TableRow& row);
-
 // Throws InputError if no row can be used.
-Comparison compare(const std::vector<Table>& measurements, const CompareOptions& options);
+Comparison compare(const std::vector<Table>& tables, const CompareOptions& options);
+
+// Sets each measurement against its prediction. There may be no row to compare.
+Comparison compare(const Measurements& measurements, const std::vector<Prediction>& predictions);
 
 }  // namespace tilesim

@@ -32,10 +32,11 @@ std::optional<std::string> bundled_for(const std::string& gpu) {
 
 }  // namespace
 
-TopologyPicker::TopologyPicker(std::optional<std::string> forced, std::vector<Override> overrides)
-    : forced_(std::move(forced)), overrides_(std::move(overrides)) {
-  if (forced_) {
-    load(*forced_);
+TopologyPicker::TopologyPicker(const std::optional<std::string>& forced,
+                               std::vector<Override> overrides)
+    : overrides_(std::move(overrides)) {
+  if (forced) {
+    forced_ = &load(*forced);
   }
 }
 
@@ -52,8 +53,12 @@ const Topology* TopologyPicker::pick(const std::string& gpu, std::vector<std::st
   if (!is_new) {
     return entry->second;
   }
-  if (const std::optional<std::string> name = forced_ ? forced_ : bundled_for(gpu)) {
+  if (forced_ != nullptr) {
+    entry->second = forced_;
+  } else if (const std::optional<std::string> name = bundled_for(gpu)) {
     entry->second = &load(*name);
+  }
+  if (entry->second != nullptr) {
     const Machine& machine = entry->second->machine;
     if (!gpu.empty() && !describes(machine, gpu)) {
       warnings.push_back(fmt::format(

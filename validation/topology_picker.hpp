@@ -13,7 +13,9 @@ namespace tilesim {
 class TopologyPicker {
  public:
   // With `forced`, every GPU gets that topology.
-  TopologyPicker(std::optional<std::string> forced, std::vector<Override> overrides);
+  TopologyPicker(const std::optional<std::string>& forced, std::vector<Override> overrides);
+  // Every GPU gets this one, which must outlive the picker.
+  explicit TopologyPicker(const Topology& forced) : forced_(&forced) {}
 
   // Null if no bundled topology fits. Adds a warning, once, if the fit is doubtful.
   const Topology* pick(const std::string& gpu, std::vector<std::string>& warnings);
@@ -21,7 +23,7 @@ class TopologyPicker {
  private:
   const Topology& load(const std::string& name);
 
-  std::optional<std::string> forced_;
+  const Topology* forced_ = nullptr;
   std::vector<Override> overrides_;
   std::map<std::string, Topology> loaded_;
   std::map<std::string, const Topology*> picked_;

@@ -84,7 +84,8 @@ class CommandLine {
       add_override(assignment, arguments());
     }
     const bool has_no_workload =
-        invocation_.command == probe_command || invocation_.command == calibrate_command;
+        invocation_.command == probe_command ||
+        (invocation_.command == calibrate_command && arguments().fit_inputs.empty());
     if (has_no_workload && !arguments().workload_overrides.empty()) {
       throw InputError(arguments().workload_overrides.front().origin +
                        ": this command has no workload.");
@@ -184,12 +185,35 @@ class CommandLine {
   }
 
   void declare_calibrate() {
-    CLI::App& command =
-        add_command("calibrate", calibrate_command, "Turn a card's probes into a topology",
-                    "probes.csv -t h100 -o mine.yaml");
-    add_input(command, "probes", "The output of tilesim-gpu probe").required();
+    CLI::App& command = add_command("calibrate", calibrate_command,
+                                    "Turn a card's probes, or its timings, into a topology",
+                                    "probes.csv --fit measured.csv -t h100 -o mine.yaml");
+    add_input(command, "probes", "The output of tilesim-gpu probe");
     add_machine(command).required()->description(
         "The topology that supplies what probes cannot see");
+    add_processes(command);
+    CLI::Option* const fit = command.add_option(
+        "--fit", arguments().fit_inputs,
+        "CSV tables of cases with time_us, to refine the values whose source is `fit`");
+    FitOptions& options = arguments().fit;
+    command.add_option("--keys", options.keys, "Fit these values instead, such as cache.latency")
+        ->delimiter(',')
+        ->allow_extra_args(false)
+        ->needs(fit);
+    command
+        .add_option("--style", options.style,
+                    "Fit this style's values on its rows, and write the style, not the topology")
+        ->needs(fit);
+    const auto is_budget = [](const std::string& text) {
+      double value = 0;
+      return tilesim::parse(text, value) && value > 0 ? "" : "must be a number of seconds above 0";
+    };
+    command
+        .add_option("--budget", options.budget_seconds,
+                    "About how many seconds of one core the fit may take; it chooses rows to suit")
+        ->capture_default_str()
+        ->check(is_budget)
+        ->needs(fit);
   }
 
   void declare_list() {
@@ -201,6 +225,10 @@ class CommandLine {
                                                    {"workload", FileKind::Workload},
                                                    {"style", FileKind::Style}},
                                                   "List the keys of this kind of file instead");
+    command
+        .add_flag("--fitted", arguments().only_fitted,
+                  "List every bundled number that was fitted to measurements instead")
+        ->excludes("--keys");
   }
 
   void declare_show() {

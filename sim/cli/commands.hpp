@@ -9,6 +9,7 @@
 #include "sim/report/document.hpp"
 #include "sim/report/progress_bar.hpp"
 #include "validation/compare.hpp"
+#include "validation/fit/fit.hpp"
 
 namespace tilesim {
 
@@ -28,6 +29,9 @@ struct Arguments {
   Count stride = 1;
   bool every_row = false;
   std::optional<FileKind> keys;
+  bool only_fitted = false;
+  std::vector<std::string> fit_inputs;
+  FitOptions fit;
 
   Workers workers(ProgressBar& bar) const {
     return {processes, [&bar](double done) { bar.update(done); }};
@@ -41,6 +45,8 @@ struct Reply {
   // For stderr.
   std::vector<std::string> warnings{};
   std::vector<std::string> failures{};
+  // For whoever runs the command: on stdout if the document goes to a file, or else on stderr.
+  std::string summary{};
 };
 
 Reply run_command(const Arguments& arguments);

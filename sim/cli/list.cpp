@@ -4,6 +4,9 @@
 namespace tilesim {
 
 Reply list_command(const Arguments& arguments) {
+  if (arguments.only_fitted) {
+    return {fitted_report()};
+  }
   return {arguments.keys ? keys_report(*arguments.keys) : list_report()};
 }
 

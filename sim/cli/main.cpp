@@ -25,6 +25,11 @@ ExitCode invoke(int argc, const char* const* argv) {
     std::cerr << "warning: and " << reply.warnings.size() - kWarningsShown << " more.\n";
   }
   output.write(render(reply.document, invocation->format));
+  if (invocation->output.empty() || invocation->output == "-") {
+    std::cerr << reply.summary;
+  } else if (!reply.summary.empty()) {
+    Output("").write(reply.summary);
+  }
   for (const std::string& failure : reply.failures) {
     std::cerr << "error: " << failure << '\n';
   }

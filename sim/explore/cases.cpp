@@ -44,7 +44,7 @@ Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
                        StyleLibrary& styles) {
   Prediction prediction;
   try {
-    const Workload workload = make_workload(settings_of(one), overrides);
+    const Workload workload = workload_of(one, overrides);
     Result result = simulate(*one.topology, workload, styles);
     const Style& style = *result.kernel.style;
     prediction.status = Status::Ok;
@@ -101,9 +101,13 @@ std::string Case::origin() const {
   return fmt::format("{}:{}", table->file, row->line);
 }
 
+Workload workload_of(const Case& one, const std::vector<Override>& overrides) {
+  return make_workload(settings_of(one), overrides);
+}
+
 std::vector<Prediction> predict(const std::vector<Case>& cases,
-                                const std::vector<Override>& overrides, const Workers& workers) {
-  StyleLibrary styles;
+                                const std::vector<Override>& overrides, const Workers& workers,
+                                StyleLibrary styles) {
   std::vector<Prediction> predictions(cases.size());
   run_jobs(
       workers, cases.size(),

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "sim/explore/kernels.hpp"
 #include "sim/explore/workers.hpp"
 #include "sim/table/table.hpp"
 #include "sim/topology/topology.hpp"
@@ -20,6 +22,9 @@ struct Case {
   std::string origin() const;
 };
 
+// Throws InputError.
+Workload workload_of(const Case& one, const std::vector<Override>& overrides);
+
 enum class Status { Ok, Refused, Error };
 constexpr auto names_of(Status) {
   return std::array{"ok", "refused", "error"};
@@ -35,11 +40,16 @@ struct Prediction {
   Bytes memory_read;
   Bytes scratchpad;
   std::vector<std::string> caveats;
+  // Absent on a machine without a power model.
+  std::optional<Power> power;
+
+  double clock_mhz() const { return cycles.real() / microseconds(time); }
 };
 
 // One prediction for each case, in order. A case that fails does not stop the others.
 std::vector<Prediction> predict(const std::vector<Case>& cases,
-                                const std::vector<Override>& overrides, const Workers& workers);
+                                const std::vector<Override>& overrides, const Workers& workers,
+                                StyleLibrary styles = {});
 
 // A warning for each column that is no key but looks like one.
 std::vector<std::string> misspelt_columns(const Table& table);

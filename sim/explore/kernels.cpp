@@ -50,7 +50,7 @@ const Style& StyleLibrary::get(const std::string& name_or_path, const std::strin
   if (found == styles_.end()) {
     found = styles_.emplace(key, load_style(name_or_path, named_in)).first;
   }
-  return found->second;
+  return stand_in_ && stand_in_->name == found->second.name ? *stand_in_ : found->second;
 }
 
 InputError located(const Refusal& refusal, const Workload& workload) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,10 +13,15 @@ namespace tilesim {
 // Loads each style once.
 class StyleLibrary {
  public:
+  StyleLibrary() = default;
+  // `stand_in` takes the place of any style of its name.
+  explicit StyleLibrary(Style stand_in) : stand_in_(std::move(stand_in)) {}
+
   const Style& get(const std::string& name_or_path, const std::string& named_in);
 
  private:
   std::map<std::string, Style> styles_;
+  std::optional<Style> stand_in_;
 };
 
 // A workload made concrete: a style, a tiling, and the program that they lower to.

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "sim/ops/work.hpp"
 #include "sim/ops/workload_parameters.hpp"
 #include "sim/report/kernel_report.hpp"
@@ -40,6 +42,28 @@ std::vector<ParameterListing> listing_of(Described described) {
 
 std::string in_cell(const std::string& text) {
   return text.empty() ? text : "`" + text + "`";
+}
+
+// Files that share a number, by inheritance or by calibration, share its row.
+template <class Described>
+void add_fitted(Table& table, const std::string& file, Described described) {
+  const std::vector<std::string> fitted = described.settings.fitted_paths();
+  const Parameters keys = parameters_of(described);
+  for (const Parameter& key : keys.all()) {
+    if (std::ranges::count(fitted, key.path) == 0) {
+      continue;
+    }
+    const std::string& value = described.settings.values.at(key.path).text;
+    const auto same = std::ranges::find_if(table.rows, [&](const TableRow& row) {
+      return row.cells[1] == key.path && row.cells[2] == value;
+    });
+    if (same != table.rows.end()) {
+      same->cells[0] += ", " + file;
+    } else {
+      table.rows.push_back({{file, key.path, value, std::string(key.least_fitted),
+                             std::string(key.most_fitted), std::string(key.meaning)}});
+    }
+  }
 }
 
 }  // namespace
@@ -144,6 +168,24 @@ Document keys_report(FileKind kind) {
         {{key.path, key.meaning, key.allowed, key.required ? "required" : key.value}});
     text += fmt::format("| `{}` | {} | {} | {} |\n", key.path, key.meaning, key.allowed,
                         key.required ? "required" : in_cell(key.value));
+  }
+  Json rows = rows_as_json(table);
+  return {std::move(text), std::move(rows), std::move(table)};
+}
+
+Document fitted_report() {
+  Table table{.file = "", .columns = {"files", "key", "value", "least", "most", "meaning"}};
+  for (const std::string& name : bundled_names(FileKind::Topology)) {
+    add_fitted(table, name, load_topology(name).machine);
+  }
+  for (const std::string& name : bundled_names(FileKind::Style)) {
+    add_fitted(table, name, load_style(name));
+  }
+  std::string text = "| Files | Key | Value | Bounds | Meaning |\n|---|---|--:|---|---|\n";
+  for (const TableRow& row : table.rows) {
+    const std::vector<std::string>& cells = row.cells;
+    text += fmt::format("| {} | `{}` | {} | {} | {} |\n", cells[0], cells[1], cells[2],
+                        cells[3].empty() ? "" : cells[3] + " to " + cells[4], cells[5]);
   }
   Json rows = rows_as_json(table);
   return {std::move(text), std::move(rows), std::move(table)};

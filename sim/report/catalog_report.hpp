@@ -17,4 +17,8 @@ Document workload_report(const Workload& workload, const Topology* topology);
 // Every key of one file format. The text is a section of docs/reference.md.
 Document keys_report(FileKind kind);
 
+// The fitted numbers of the bundled topologies and styles, inherited ones too. The text is
+// Markdown.
+Document fitted_report();
+
 }  // namespace tilesim

@@ -141,12 +141,35 @@ TEST_F(Cli, ACalibratedTopologyRunsAndProbes) {
   EXPECT_THAT(out, ::testing::StartsWith("case,time_ns,value,unit,measured,error_percent\n"));
 }
 
+TEST_F(Cli, AFitWritesItsTopologyAndReportsEachValueBeforeAndAfter) {
+  folder.write("t.csv",
+               "m,n,k,time_us\n128,128,64,4\n128,128,128,4.2\n128,128,192,4.4\n"
+               "128,128,256,4.6\n128,128,512,5.4\n");
+  const std::string probes = source_path("validation/data/h200_probes.csv");
+  const std::string command = "calibrate --fit t.csv " + probes + " -t h100 --keys launch.latency";
+  ASSERT_EQ(tilesim(command + " -o mine.yaml -j 2"), 0) << err;
+  EXPECT_THAT(out, AllOf(HasSubstr("launch.latency"), HasSubstr("before"), HasSubstr("held_out")));
+  ASSERT_EQ(tilesim(command + " -j 1"), 0) << err;
+  EXPECT_EQ(out, read_file(folder.path("mine.yaml")));
+  ASSERT_EQ(tilesim("show mine.yaml --format json"), 0) << err;
+  const json values = json::parse(out)["values"];
+  EXPECT_EQ(values["launch.latency"]["source"], "fit");
+  EXPECT_EQ(values["cache.capacity"]["value"], "60 MiB");
+  for (const std::string& bad : {std::string(), "--fit " + probes, probes + " --keys cache.latency",
+                                 std::string("--fit t.csv --budget nan")}) {
+    EXPECT_EQ(tilesim("calibrate -t h100 " + bad), 2) << bad;
+  }
+}
+
 TEST_F(Cli, TheReferencePageListsEveryKeyAsDeclared) {
   const std::string page = read_file(source_path("docs/reference.md"));
   for (const char* kind : {"topology", "workload", "style"}) {
     ASSERT_EQ(tilesim(std::string("list --keys ") + kind), 0);
     EXPECT_NE(page.find(out), std::string::npos) << "run ./dev generate";
   }
+  ASSERT_EQ(tilesim("list --fitted"), 0);
+  EXPECT_THAT(out, HasSubstr("| h100, h200 | `pe.throttle.droop` |"));
+  EXPECT_NE(page.find(out), std::string::npos) << "run ./dev generate";
 }
 
 }  // namespace

@@ -27,6 +27,37 @@ TEST(Compare, ErrorsAreRelativeToTheMeasurement) {
   EXPECT_THAT(result.warnings, ::testing::IsEmpty());
 }
 
+TEST(Compare, CountsTheRowsWithinFifteenPercentOverAllKernels) {
+  std::string rows;
+  for (const auto& [kernel, ratio] : {std::pair{"triton_tma", 1.149},
+                                      {"triton_tma", 0.849},
+                                      {"cuda_tma", 0.9},
+                                      {"cuda_tma", 1.0}}) {
+    const Statistics predicted =
+        run(bundled("h100"), fmt::format("kernel: {}, m: 256, n: 256, k: 256", kernel));
+    rows += fmt::format("h100,{},256,256,256,{}\n", kernel, microseconds(predicted.time) / ratio);
+  }
+  const Comparison result = compare_rows(rows);
+  EXPECT_NEAR(result.kernels.at(0).close_rows, 100, 1e-9);
+  EXPECT_NEAR(result.kernels.at(1).close_rows, 50, 1e-9);
+  EXPECT_NEAR(result.overall.close_rows, 75, 1e-9);
+}
+
+TEST(Compare, OtherReadingsCountOnlyWhereTheyWereMeasured) {
+  const Statistics predicted = run(bundled("h100"), "m: 256, n: 256, k: 256");
+  const double clock_mhz = predicted.cycles.real() / microseconds(predicted.time);
+  const std::string table = fmt::format(
+      "gpu,m,n,k,time_us,dram_read_bytes,sm_cycles\nh100,256,256,256,5,{},1\n"
+      "h100,256,256,256,100,,{}\n",
+      predicted.traffic.memory_read.real() / 0.8, 100 * clock_mhz / 1.1);
+  const KernelErrors errors = compare({parse_csv(table, "t.csv")}, {}).overall;
+  EXPECT_EQ(errors.readings[Reading::DramRead].count, 1);
+  EXPECT_NEAR(errors.readings[Reading::DramRead].bias, -20, 1e-6);
+  EXPECT_EQ(errors.readings[Reading::Clock].count, 1);
+  EXPECT_NEAR(errors.readings[Reading::Clock].bias, 10, 1e-6);
+  EXPECT_EQ(errors.readings[Reading::BoardPower].count, 0);
+}
+
 TEST(Compare, EachRowsGpuPicksItsTopology) {
   const Comparison result = compare_rows(
       "NVIDIA H200,,64,64,64,2\nNVIDIA A100-SXM4-80GB,cublas,64,64,64,2\nTPU,,64,64,64,2\n");

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "validation/readings.hpp"
+#include "validation/topology_picker.hpp"
+
+namespace tilesim {
+
+// A fixed third of all shapes is kept out of every fit.
+enum class Shapes { All, Fitted, HeldOut };
+
+// Such as "4096x4096x1024".
+std::string shape_of(const Table& table, const TableRow& row);
+// Whether a row's shape is among those kept out of fits. It depends on the dimensions alone.
+bool is_held_out(const Table& table, const TableRow& row);
+
+// Measured rows, each of which has a time and a machine.
+struct Measurements {
+  std::vector<Case> cases;
+  // One for each case.
+  std::vector<Readings> readings;
+  // Why each unusable row was left out, with its file and line.
+  std::vector<std::string> skipped;
+  std::vector<std::string> warnings;
+};
+
+// Takes every `stride`th row of each kernel. Throws InputError for a table without timings.
+Measurements select_measurements(const std::vector<Table>& tables, TopologyPicker& picker,
+                                 Shapes shapes, Count stride = 1);
+
+}  // namespace tilesim
