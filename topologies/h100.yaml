@@ -45,12 +45,13 @@ pe:
     async: {value: true, source: probe compute_capability}
     latency: {value: 59.19 cycles, source: probe wgmma_step_latency_n128 - 1048576 / wgmma_rate_n256}
     queue_depth: {value: 3.23, source: fit}
+    issue_share: {value: 0.7, source: fit}
     warp_rate: {value: 0.6612, source: probe mma_sync_rate_f16_m16n8k16 / wgmma_rate_n256}
     warp_latency: {value: 112 cycles, source: fit}
   vector:
     rate: {value: 128 op/cycle, source: probe fma_rate}
     special_rate: {value: 16 op/cycle, source: probe exp2_rate}
-    warp_interval: {value: 1.54 cycles, source: fit}
+    warp_interval: {value: 1.102 cycles, source: probe 32 / fma_rate_1_warp}
     latency: {value: 24.05 cycles, source: probe shuffle_latency}
   dma:
     tma: {value: true, source: probe compute_capability}

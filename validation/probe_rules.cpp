@@ -169,6 +169,7 @@ class Rules {
         at_least(cycles("wgmma_step_latency_n128") - number(kStepFlops) / peak, 0), "cycles");
     set("pe.vector.rate", in_lanes(probe("fma_rate", "op/cycle"), kVectorLanes), "op/cycle");
     set("pe.vector.special_rate", in_lanes(probe("exp2_rate", "op/cycle"), 1), "op/cycle");
+    set("pe.vector.warp_interval", number(32) / probe("fma_rate_1_warp", "op/cycle"), "cycles");
     copy("pe.vector.latency", "shuffle_latency", "cycles");
   }
 

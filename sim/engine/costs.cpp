@@ -147,6 +147,7 @@ class CostModel {
     cost.work.scratchpad =
         scratchpad_time(scratchpad_bytes(spec.swapped ? spec.b : spec.a, m * k, column_bands) +
                         scratchpad_bytes(spec.swapped ? spec.a : spec.b, n * k, row_bands));
+    cost.work.alone = std::max(cost.work.matrix, cost.work.scratchpad);
     cost.work.tail = cycles(unit.latency);
     const Count bands_of_a_warp = ceil_div(m, spec.warp_grid.rows * kWarpRows);
     const double instructions =

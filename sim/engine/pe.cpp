@@ -186,12 +186,17 @@ bool Pe::execute(RoleRun& role, const Product& product) {
   clock.add_matrix_work(cost.work.matrix);
   context_.issued_flops += cost.flops;
   ++context_.products;
-  const Time done = use_units(cost.work, role.time);
-  const Time tail = clock.time(cost.work.tail);
   if (!cost.async) {
-    pass_time(role, PeState::Matrix,
-              std::max(done, role.time + clock.time(cost.work.alone)) + tail);
+    work_in_line(role, cost.work, cost.work.alone, PeState::Matrix);
     return true;
+  }
+  // A product that waits for its operands holds up the next.
+  const Time start = std::max(role.time, async_until_);
+  const Time done = std::max(use_units(cost.work, role.time), start + clock.time(cost.work.alone));
+  const Time tail = clock.time(cost.work.tail);
+  async_until_ = done;
+  if (in_line_until_ > start) {
+    yield_to_product(role.time, start, done);
   }
   ledger_.mark(PeState::Matrix, role.time, done + tail);
   role.products_done = {done + tail, role.products_done[0]};
@@ -212,8 +217,7 @@ bool Pe::execute(RoleRun& role, const Vector& vector) {
     return true;
   }
   const Cycles alone = context_.costs->warp_interval * (cost.instructions * role.per_warp);
-  const Time done = std::max(use_units(cost.work, role.time), role.time + clock.time(alone));
-  pass_time(role, cost.state, done + clock.time(cost.work.tail));
+  work_in_line(role, cost.work, alone, cost.state);
   return true;
 }
 

@@ -40,6 +40,13 @@ class Pe : public Actor {
   Time use_units(const UnitWork& work, Time from);
   void pass_time(RoleRun& role, PeState state, Time until);
 
+  // pe_sharing.cpp. `alone` is how long the role's own warps need to issue the work.
+  void work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState state);
+  // Returns the time that `mine` loses.
+  Time meet_others(const InLineWork& mine);
+  void yield_to_product(Time now, Time from, Time to);
+  void postpone(RoleRun& role, Time end, Time now);
+
   // Each is true if the instruction is over.
   bool execute(RoleRun& role, const Copy& copy);
   bool execute(RoleRun& role, const Product& product);
@@ -63,6 +70,9 @@ class Pe : public Actor {
   Resource vector_;
   Resource special_;
   Resource scratchpad_;
+  // When the last asynchronous product ends, and the last work done in line.
+  Time async_until_{};
+  Time in_line_until_{};
 
   DmaChannel loads_;
   DmaChannel stores_;

@@ -15,6 +15,21 @@ struct Cluster;
 // Why a role cannot go on.
 enum class Parked { No, AtBarrier, AtLock, AtFence, AtPort };
 
+// A role's latest vector operation or warp-level product, without its tail.
+struct InLineWork {
+  Time start{};
+  Time end{};
+  // When it would end if no unit had a backlog.
+  Time unqueued_end{};
+  // With the PE to itself: its time, and the part of that time for which it needs the matrix,
+  // vector, special and scratchpad units.
+  Time length{};
+  std::array<double, 4> use{};
+  // The part of its speed that it loses beside an asynchronous product.
+  double slowed_by = 0;
+  PeState state = PeState::Vector;
+};
+
 struct RoleRun {
   // The role's own time, which may be ahead of the simulation's. kNever while it is parked.
   Time time{};
@@ -29,6 +44,7 @@ struct RoleRun {
   PeState parked_state = PeState::Idle;
   Time parked_at{};
   Script script;
+  InLineWork in_line{};
 };
 
 struct BarrierState {

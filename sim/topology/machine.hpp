@@ -47,6 +47,7 @@ struct MatrixUnitSpec {
   Count columns = 256;
   Delay latency;
   double queue_depth = 1024;
+  double issue_share = 0;
   double warp_rate = 1;
   Delay warp_latency;
 

@@ -107,6 +107,11 @@ void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
                 "Most columns of one asynchronous product. Each such band reads A again",
                 {8, 4096});
   keys.optional("pe.matrix.latency", matrix.latency, "The tail of an asynchronous product");
+  keys.optional("pe.matrix.issue_share", matrix.issue_share,
+                "The part of the vector issue slots that an asynchronous product takes, by using "
+                "the registers",
+                {0, 0.95})
+      .fit_within("0.5", "0.85");
   keys.optional("pe.matrix.queue_depth", matrix.queue_depth,
                 "Asynchronous instructions that a warp can have waiting before issue blocks",
                 {0, 1024});
