@@ -47,6 +47,7 @@ class CostModel {
     result.work.matrix = pe_.matrix.shares_vector_slot
                              ? std::max(result.work.vector, result.work.special)
                              : Cycles(0);
+    result.work.chain = cost.chain;
     result.work.tail = cycles(pe_.vector.latency) + cost.stall;
     return result;
   }

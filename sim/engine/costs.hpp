@@ -18,6 +18,7 @@ struct UnitWork {
   Cycles scratchpad;
   Cycles alone;
   Cycles tail;
+  Cycles chain;
 };
 
 struct ProductCost {

@@ -23,7 +23,8 @@ Time lost(Time work, Time window, double share) {
 
 void Pe::work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState state) {
   const Clock& clock = context_.clock;
-  const Cycles own = std::max({alone, work.matrix, work.vector, work.special, work.scratchpad});
+  const Cycles own =
+      std::max({alone, work.matrix, work.vector, work.special, work.scratchpad}) + work.chain;
   Time end = std::max(use_units(work, role.time), role.time + clock.time(own));
   if (context_.costs->warp_interval > Cycles(0) && own > Cycles(0)) {
     const double issue_share = context_.machine.pe.matrix.issue_share;

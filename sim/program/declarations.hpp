@@ -138,6 +138,8 @@ struct VectorCost {
   Bytes scratchpad{};
   // Time that the role loses without using any unit.
   Cycles stall{};
+  // Waits of instructions for each other. Unlike a stall, they pass while the work is held up.
+  Cycles chain{};
 };
 
 // What the PE is said to be doing meanwhile.
