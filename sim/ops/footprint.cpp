@@ -1,8 +1,12 @@
 #include "sim/ops/footprint.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "sim/base/text.hpp"
 #include "sim/ops/kernel_parts.hpp"
 #include "sim/program/occupancy.hpp"
 
@@ -13,18 +17,27 @@ constexpr Bytes kWord{4};
 constexpr Bytes kBarrierSize{8};
 // What a producer warp keeps when it hands registers to the consumers.
 constexpr Count kProducerRegisters = 32;
+// Below this, registers never limit the blocks of a PE.
+constexpr Count kFewestRegisters = 32;
+// The columns of the smallest product.
+constexpr Count kColumnsPerWarp = 8;
 
-}  // namespace
+double real(Count count) {
+  return static_cast<double>(count);
+}
 
-Bytes scratchpad_of(const Style& style, const Launch& launch) {
+Bytes own_buffers(const Launch& launch) {
   Bytes own;
   for (const Buffer& buffer : launch.buffers) {
     own += buffer.space == Space::Scratchpad && !buffer.overlays ? buffer.size() : Bytes(0);
   }
-  // TMA reads a whole staging tile at once; threads pass theirs through in as many rounds as
-  // needed.
-  Bytes staged;
+  return own;
+}
+
+// With the barriers, if they live there. TMA reads a whole staging tile at once.
+Bytes with_staging(const Style& style, const Launch& launch, Bytes buffers) {
   Count barriers = 0;
+  Bytes staged;
   for (const CopySpec& copy : launch.copies) {
     const Buffer& buffer = launch.buffers[copy.buffer];
     if (copy.method == CopyMethod::Tma) {
@@ -32,46 +45,182 @@ Bytes scratchpad_of(const Style& style, const Launch& launch) {
       barriers = std::ranges::count(launch.barriers, true, &Barrier::in_ring);
     }
   }
-  return std::max(own, staged) + style.bookkeeping.value_or(kBarrierSize * barriers);
+  const Bytes besides = style.bookkeeping.value_or(kBarrierSize * barriers);
+  const Bytes beside_results = style.scratchpad.results_over_barriers ? Bytes(0) : besides;
+  return std::max(buffers + besides, staged + beside_results) + style.scratchpad.padding;
+}
+
+// What a GEMM's operands take, which can be less than their rings.
+Bytes operand_room(const KernelRequest& request, const Launch& launch, const ProductSpec& product) {
+  if (request.style.loads.stage_in_registers && request.style.loads.method == CopyMethod::Tma &&
+      product.method == ProductMethod::Warp && request.tiling.stages == 1) {
+    // A has gone on to registers before B is fetched.
+    return std::max(launch.buffers[product.a].size(), launch.buffers[product.b].size());
+  }
+  Bytes room;
+  for (const BufferId operand : {product.a, product.b}) {
+    const Buffer& ring = launch.buffers[operand];
+    const Bytes slot = size_of(ring.dtype) * ring.extent.area();
+    // No asynchronous copy moves less than a word a thread, so such a tile is not fetched ahead.
+    const bool too_small =
+        request.style.loads.method == CopyMethod::Async && slot < kWord * request.threads();
+    room += too_small ? slot : ring.size();
+  }
+  return room;
+}
+
+// Rows that a thread holds both before and after the exchange can take turns in the same space.
+Bytes result_room(const KernelRequest& request, const Buffer& results, const ProductSpec& product) {
+  if (request.style.scratchpad.results != ResultRoom::Bands) {
+    return request.style.scratchpad.results == ResultRoom::Whole ? results.size() : Bytes(0);
+  }
+  const Bytes row = size_of(results.dtype) * results.extent.columns;
+  const Count stored_at_once = (kWidestAccess * request.threads()).count() / row.count();
+  const Count rows = stored_at_once < kRowsPerWarp
+                         ? product.warp_grid.rows * kRowsPerWarp / 2
+                         : std::max(product.warp_grid.rows * kRowsPerWarp, stored_at_once);
+  return row * std::min(rows, results.extent.rows);
+}
+
+Bytes estimate_scratchpad(const KernelRequest& request, const Launch& launch) {
+  if (request.style.lowering != Lowering::Gemm) {
+    return scratchpad_of(request.style, launch);
+  }
+  const ProductSpec& product = *launch.products.begin();
+  Bytes room = own_buffers(launch) - launch.buffers[product.a].size() -
+               launch.buffers[product.b].size() + operand_room(request, launch, product);
+  const auto is_staged = [&](const CopySpec& copy) {
+    return copy.kind != CopyKind::Load && launch.buffers[copy.buffer].space == Space::Scratchpad;
+  };
+  if (request.style.stores.staging == Staging::Own &&
+      std::ranges::none_of(launch.copies, is_staged)) {
+    // The layout is fixed, so a launch that leaves only partial sums has the space all the same.
+    room += request.style.stores.staging_per_warp * *request.tiling.warps;
+  }
+  for (const Buffer& buffer : launch.buffers) {
+    room = std::max(room, buffer.overlays ? result_room(request, buffer, product) : Bytes(0));
+  }
+  return with_staging(request.style, launch, room);
+}
+
+// One thread's part in a launch's largest product, in words.
+struct ProductWords {
+  double sums = 0;
+  // A whole step's operands, if they pass through registers.
+  double fragments = 0;
+  // The sums of one asynchronous instruction, which must all be in registers together.
+  Count indivisible = 0;
+};
+
+ProductWords product_words(const PeSpec& pe, const Launch& launch) {
+  ProductWords most;
+  for (const ProductSpec& product : launch.products) {
+    const Extent target =
+        product.swapped ? Extent{product.n, product.m} : Extent{product.m, product.n};
+    const Count rows = std::max(ceil_div(target.rows, product.warp_grid.rows), kRowsPerWarp);
+    const Count columns =
+        std::max(ceil_div(target.columns, product.warp_grid.columns), kColumnsPerWarp);
+    ProductWords words{.sums = real(rows * columns) / real(pe.warp_size)};
+    if (product.method == ProductMethod::Warp) {
+      words.fragments = size_of(product.dtype).real() * real((rows + columns) * product.k) /
+                        (kWord * pe.warp_size).real();
+    } else {
+      words.indivisible = kRowsPerWarp * std::min(columns, pe.matrix.columns) / pe.warp_size;
+    }
+    most = words.sums > most.sums ? words : most;
+  }
+  return most;
+}
+
+// ptxas recomputes a few values, rather than hold them, if one more block then fits.
+Count squeezed(const KernelRequest& request, Count wanted, Count warps) {
+  const PeSpec& pe = request.machine().pe;
+  Count blocks = 1;
+  while (blocks < pe.blocks && register_limit(pe, blocks * warps) >= wanted) {
+    ++blocks;
+  }
+  const Count fewer = register_limit(pe, blocks * warps);
+  const bool within_reach = real(wanted - fewer) <= request.style.registers.squeeze * real(wanted);
+  return within_reach && fewer >= kFewestRegisters ? std::min(fewer, wanted) : wanted;
+}
+
+// What a computing thread would take if there were no limit.
+Count wanted_registers(const KernelRequest& request, const ProductWords& words, double tile_words,
+                       Count warps) {
+  const RegisterStyle& style = request.style.registers;
+  const double fragments = style.fragments * std::min(words.fragments, 2 * words.sums);
+  const Count wanted = std::max<Count>(
+      style.base + std::llround(tile_words + style.per_sum * words.sums + fragments), 1);
+  if (style.launch_bound && 2 * words.sums <= real(*style.launch_bound)) {
+    return std::min(wanted, *style.launch_bound);
+  }
+  return squeezed(request, wanted, warps);
+}
+
+// If the sums of asynchronous products do not fit, half of them at a time are swapped out.
+Count spilled_words(const ProductWords& words, Count wanted, Count granted) {
+  const auto kept = static_cast<Count>(std::bit_floor(static_cast<std::size_t>(granted - 1)));
+  const bool swaps = words.indivisible > 0 && words.sums >= real(granted);
+  return std::max<Count>(wanted - granted, swaps ? std::llround(words.sums) - kept : 0);
+}
+
+void settle_registers(const KernelRequest& request, Launch& launch, double tile_words) {
+  const Workload& workload = request.workload;
+  const RegisterStyle& style = request.style.registers;
+  const PeSpec& pe = request.machine().pe;
+  Footprint& footprint = launch.footprint;
+  const ProductWords words = product_words(pe, launch);
+  const Count wanted = wanted_registers(request, words, tile_words, footprint.warps);
+  const Count limit = register_limit(pe, footprint.warps);
+  const Count yielding = style.producer_yields ? request.style.loads.producer_warps : 0;
+  const Count others = footprint.warps - yielding;
+  const Count most = std::clamp((limit * footprint.warps - yielding * kProducerRegisters) / others,
+                                Count{1}, pe.thread_registers);
+  if (!workload.registers && words.indivisible >= most) {
+    throw Refusal("warps", fmt::format("one product instruction needs {} registers a thread for "
+                                       "its sums alone; with {} {} allows {}. Use fewer warps, "
+                                       "or a smaller tile_n.",
+                                       words.indivisible, counted(footprint.warps, "warp"),
+                                       request.machine().name, most));
+  }
+  const Count granted = std::min(wanted, most);
+  footprint.registers = workload.registers.value_or(
+      ceil_div(granted * others + yielding * kProducerRegisters, footprint.warps));
+  // A compiler that stopped short of the limit had no need to spill.
+  const bool had_room = workload.registers && *workload.registers < limit;
+  footprint.spills = workload.spills.value_or(had_room ? 0 : spilled_words(words, wanted, granted));
+}
+
+}  // namespace
+
+Bytes scratchpad_of(const Style& style, const Launch& launch) {
+  return with_staging(style, launch, own_buffers(launch));
 }
 
 double load_registers(const KernelRequest& request, CopyMethod method, Bytes step, int slots) {
   if (method == CopyMethod::Tma) {
     return 0;
   }
-  const double bytes_each = step.real() / static_cast<double>(request.threads());
-  // Without a step of prefetch, loaded words pass through a few at a time.
-  const double held = method == CopyMethod::Plain ? (slots > 1 ? 1.0 : 0.5) : 0.0;
-  return bytes_each *
-         (request.style.registers.per_copy / kWidestAccess.real() + held / kWord.real());
+  const RegisterStyle& style = request.style.registers;
+  const double bytes_each = step.real() / real(request.threads());
+  // A step that is fetched ahead stays in registers whole.
+  const double loaded = slots > 1 ? 1 : style.loaded_at_once;
+  const double held = method == CopyMethod::Plain ? loaded : 0;
+  return bytes_each * (style.per_copy / kWidestAccess.real() + held / kWord.real());
 }
 
 void settle_footprint(const KernelRequest& request, Launch& launch, double tile_words) {
-  const Workload& workload = request.workload;
+  const std::optional<Count> reported = request.workload.smem_bytes;
   const PeSpec& pe = request.machine().pe;
   Footprint& footprint = launch.footprint;
-  footprint.scratchpad =
-      workload.smem_bytes ? Bytes(*workload.smem_bytes) : scratchpad_of(request.style, launch);
-  if (!workload.smem_bytes && footprint.scratchpad > pe.scratchpad.capacity) {
+  footprint.scratchpad = reported ? Bytes(*reported) : estimate_scratchpad(request, launch);
+  if (!reported && footprint.scratchpad > pe.scratchpad.capacity) {
     throw ScratchpadOverflow(footprint.scratchpad);
   }
-  const Count consumers = *request.tiling.warps;
-  const Count producers = request.style.loads.producer_warps;
-  footprint.warps = consumers + producers;
-  if (!pe.registers) {
-    return;
+  footprint.warps = *request.tiling.warps + request.style.loads.producer_warps;
+  if (pe.registers) {
+    settle_registers(request, launch, tile_words);
   }
-  const Count wanted = request.style.registers.base + std::llround(tile_words);
-  const Count pool = register_limit(pe, footprint.warps) * footprint.warps;
-  const Count granted = std::clamp((pool - producers * kProducerRegisters) / consumers, Count{1},
-                                   std::min(wanted, pe.thread_registers));
-  const Count average =
-      ceil_div(granted * consumers + producers * kProducerRegisters, footprint.warps);
-  footprint.registers = workload.registers.value_or(average);
-  // A compiler that stopped short of the limit had no need to spill.
-  const bool had_room =
-      workload.registers && *workload.registers < register_limit(pe, footprint.warps);
-  footprint.spills = workload.spills.value_or(had_room ? 0 : wanted - granted);
 }
 
 Footprint small_footprint(const Machine& machine, Count warps, Count registers) {

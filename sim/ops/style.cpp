@@ -178,6 +178,7 @@ Parameters parameters_of(Style& style) {
   declare_limits(keys, style.limits);
   declare_costs(keys, style);
   declare_register_style(keys, style.registers);
+  declare_scratchpad_style(keys, style.scratchpad);
   return keys;
 }
 

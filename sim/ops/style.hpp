@@ -9,6 +9,7 @@
 #include "sim/ops/atomic_style.hpp"
 #include "sim/ops/attention_style.hpp"
 #include "sim/ops/register_style.hpp"
+#include "sim/ops/scratchpad_style.hpp"
 #include "sim/ops/workload.hpp"
 #include "sim/schedule/tile_order.hpp"
 
@@ -97,6 +98,7 @@ struct Style {
   StyleLimits limits;
   StyleCosts costs;
   RegisterStyle registers;
+  ScratchpadStyle scratchpad;
   std::vector<Tiling> candidates;
 
   // The values as written, with their lines and sources.

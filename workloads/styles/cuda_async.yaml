@@ -23,8 +23,11 @@ costs:
   step: {value: 275 cycles, source: fit}
   epilogue: {value: 1500 cycles, source: fit}
 registers:
-  base: {value: 60, source: compiler reports}
-  per_copy: {value: 3, source: compiler reports}
+  base: {value: 63, source: compiler reports}
+  per_copy: {value: 2.5, source: compiler reports}
+  launch_bound: {value: 128, source: kernels/gemm/async_gemm.cu}
+scratchpad:
+  results: whole
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 3, warps: 8, group_m: 8}

@@ -25,7 +25,8 @@ costs:
   epilogue: {value: 1370 cycles, source: fit}
   fixup: {value: 294 cycles, source: fit}
 registers:
-  base: {value: 40, source: compiler reports}
+  base: {value: 34, source: compiler reports}
+  producer_yields: false
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, group_m: 16, cluster_m: 2,

@@ -26,6 +26,8 @@ limits:
 costs:
   setup: {value: 600 cycles, source: assumed}
   cluster_sync: {value: 281 cycles, source: fit}
+scratchpad:
+  padding: {value: 1 B, source: compiler reports}
 
 candidates:
   - {tile_m: 128, tile_n: [128, 64], tile_k: 64, warps: 4,

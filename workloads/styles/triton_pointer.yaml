@@ -21,8 +21,14 @@ costs:
   epilogue: {value: 1330 cycles, source: fit}
   convert: {value: 3.47, source: fit}
 registers:
-  base: {value: 26, source: compiler reports}
-  per_copy: {value: 3.3, source: compiler reports}
+  base: {value: 23, source: compiler reports}
+  per_copy: {value: 3.1, source: compiler reports}
+  per_sum: {value: 0.05, source: compiler reports}
+  loaded_at_once: {value: 0.27, source: compiler reports}
+  fragments: {value: 0.64, source: compiler reports}
+  squeeze: {value: 0.05, source: compiler reports}
+scratchpad:
+  results: bands
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: [4, 3], warps: 8}

@@ -16,6 +16,12 @@ limits:
 costs:
   setup: {value: 600 cycles, source: assumed}
   epilogue: {value: 1140 cycles, source: fit}
+registers:
+  base: {value: 26, source: compiler reports}
+  fragments: {value: 0.32, source: compiler reports}
+  squeeze: {value: 0.03, source: compiler reports}
+scratchpad:
+  results_over_barriers: true
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: [4, 3], warps: 8}
