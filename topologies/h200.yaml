@@ -27,7 +27,7 @@ pe:
   handoff_latency: {value: 107.3 cycles, source: probe mbarrier_handoff - block_barrier_128_threads}
   throttle:
     matrix_ratio: {value: 0.911, source: fit}
-    matrix_pes: {value: 1, source: "a lone block of products lowers the clock of its GPC"}
+    matrix_pes: {value: 1, source: a lone block of products lowers the clock of its GPC}
     droop: {value: 0.263, source: fit}
     onset: {value: 0.325, source: fit}
     memory_weight: {value: 0.141, source: fit}
@@ -44,8 +44,8 @@ pe:
       i32: {value: 0.03125, source: datasheet (64 integer lanes)}
     async: {value: true, source: probe compute_capability}
     latency: {value: 59.2 cycles, source: probe wgmma_step_latency_n128 - 1048576 / wgmma_rate_n256}
-    queue_depth: {value: 3.23, source: fit}
     issue_share: {value: 0.7, source: fit}
+    queue_depth: {value: 3.23, source: fit}
     warp_rate: {value: 0.6612, source: probe mma_sync_rate_f16_m16n8k16 / wgmma_rate_n256}
     warp_latency: {value: 112 cycles, source: fit}
   vector:
@@ -88,10 +88,20 @@ memory:
   latency: {value: 226.3 ns, source: probe dram_loaded_4_kib_latency - l2_loaded_4_kib_latency - (l2_latency_far - l2_latency_near)}
   loaded_latency: {value: 357 ns, source: fit}
 atomics:
-  bandwidth: {value: 3358 GB/s, source: probe atomic_bandwidth_f32_relaxed}
+  bandwidth: {value: 3742 GB/s, source: probe atomic_bandwidth_f32x4_relaxed}
+  ordered_cost: {value: 1.712, source: probe atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_returning}
+  sector: {value: 32 B, source: probe tma_reduce_bandwidth_f32_one_sm is 4/5 of l2_write_bandwidth_one_sm}
+  latency: {value: 73.32 ns, source: probe atomic_interval_one_warp_acquire - l2_latency}
+  miss_latency: {value: 191.6 ns, source: probe dram_latency - l2_latency}
+  in_flight: {value: 3 KiB, source: fit}
+  issuing_warps: {value: 8, source: fit}
   line_interval: {value: 9.492 ns, source: probe 8 * atomic_interval_lines_8}
+  page: {value: 4 KiB, source: a scan of update rates by the size of the target}
+  page_interval: {value: 12.53 ns, source: probe 64 * (atomic_interval_lines_64 - atomic_interval_one_warp_acq_rel / sm_count / 256)}
+  page_spread: {value: 8, source: a scan of update rates by the size of the target}
   fence_latency: {value: 239 ns, source: probe atomic_interval_one_warp_acq_rel - atomic_interval_one_warp_acquire}
-  ordered_cost: {value: 1.807, source: probe atomic_bandwidth_f32_relaxed / atomic_bandwidth_f32x4_acq_rel}
+  fence_sweeps: {value: 2, source: probe (atomic_interval_one_warp_acq_rel - atomic_interval_one_warp_acquire) / l2_latency_near}
+  sweep_traffic: {value: 1644 B, source: probe 16384 / 3 * (atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_acq_rel - atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_returning)}
 launch:
   latency: {value: 374.4 ns, source: probe launch_warm - l2_latency_far}
   block_latency: {value: 238.9 ns, source: probe block_turnaround_128_threads}

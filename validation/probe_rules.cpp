@@ -18,6 +18,10 @@ constexpr double kMatrixLanes = 128;
 // The FLOPs that `wgmma_step_latency_n128` times: four instructions of 64x128x16.
 constexpr double kStepFlops = 4.0 * 2 * 64 * 128 * 16;
 constexpr double kContendedLines = 8;
+constexpr double kAtomicThreads = 1024;
+constexpr double kTwoPagesOfLines = 64;
+// The instructions of each SM in `atomic_interval_lines_N`.
+constexpr double kContendedAdds = 256;
 constexpr double kMostCubes = 4096;
 
 // A number worked out from probes, which remembers how. NaN if a probe is missing.
@@ -75,7 +79,8 @@ class Rules {
     dma();
     cache();
     memory();
-    atomics_and_launch();
+    atomics();
+    launch();
     return std::move(values_);
   }
 
@@ -215,15 +220,40 @@ class Rules {
         "ns");
   }
 
-  void atomics_and_launch() {
-    const Figure relaxed = gb_per_s("atomic_bandwidth_f32_relaxed");
+  void atomics() {
+    const Figure wide = gb_per_s("atomic_bandwidth_f32x4_relaxed");
+    const std::string form =
+        std::isnan(wide.value) ? "atomic_bandwidth_f32" : "atomic_bandwidth_f32x4";
+    const Figure relaxed = gb_per_s(form + "_relaxed");
     set("atomics.bandwidth", relaxed, "GB/s");
-    set("atomics.ordered_cost", at_least(relaxed / gb_per_s("atomic_bandwidth_f32x4_acq_rel"), 1));
-    set("atomics.line_interval", number(kContendedLines) * ns("atomic_interval_lines_8"), "ns");
-    set("atomics.fence_latency",
-        at_least(ns("atomic_interval_one_warp_acq_rel") - ns("atomic_interval_one_warp_acquire"),
-                 0),
+    set("atomics.ordered_cost", at_least(relaxed / gb_per_s(form + "_returning"), 1));
+    set("atomics.latency", at_least(ns("atomic_interval_one_warp_acquire") - ns("l2_latency"), 0),
         "ns");
+    // The probe's two pages take two links. Its time includes one last round trip and fence.
+    const Figure tail =
+        ns("atomic_interval_one_warp_acq_rel") / probe("sm_count") / number(kContendedAdds);
+    set("atomics.page_interval",
+        at_least(number(kTwoPagesOfLines) * (ns("atomic_interval_lines_64") - tail), 0), "ns");
+    set("atomics.line_interval", number(kContendedLines) * ns("atomic_interval_lines_8"), "ns");
+    set("atomics.miss_latency", at_least(ns("dram_latency") - ns("l2_latency"), 0), "ns");
+    const Figure fence = at_least(
+        ns("atomic_interval_one_warp_acq_rel") - ns("atomic_interval_one_warp_acquire"), 0);
+    set("atomics.fence_latency", fence, "ns");
+    // A sweep is a little quicker than a load from the near half of L2.
+    Figure sweeps = at_least(fence / ns("l2_latency_near"), 1);
+    sweeps.value = std::ceil(sweeps.value);
+    set("atomics.fence_sweeps", sweeps);
+    // What fences add to each round of a saturated GPU. Its SMs make one sweep more than a lone
+    // warp.
+    const Figure added =
+        relaxed / gb_per_s(form + "_acq_rel") - relaxed / gb_per_s(form + "_returning");
+    const Figure round = number(kAtomicThreads * (std::isnan(wide.value) ? 4 : 16));
+    Figure traffic = at_least(round / number(sweeps.value + 1) * added, 0);
+    traffic.value = std::round(traffic.value);
+    set("atomics.sweep_traffic", traffic, "B");
+  }
+
+  void launch() {
     // Even an empty kernel ends with a round trip to L2, which the engine counts with the last
     // store.
     set("launch.latency", at_least(ns("launch_warm") - ns("l2_latency_far"), 0), "ns");

@@ -1,6 +1,7 @@
 #include "sim/engine/costs.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace tilesim {
@@ -70,6 +71,15 @@ class CostModel {
       cost.segment = std::min(cost.segment, spec.access * (pe_.warp_size * spec.passes));
     }
     cost.request = Cycles((is_load ? dma.request.real() : 1) * spec.passes / port_rate);
+    cost.element_in_flight = cost.element;
+    if (spec.kind == CopyKind::Atomic) {
+      cost.updates = update_pattern(machine_, spec, tensor);
+      cost.request = Cycles(cost.updates.sent / port_rate);
+      const double scarcity =
+          dma.in_flight.real() / machine_.atomics.in_flight.value_or(dma.in_flight).real();
+      cost.element_in_flight =
+          Bytes(std::llround(cost.element.real() * cost.updates.sent * scarcity));
+    }
     // A row that does not start on a request boundary mostly straddles one more.
     const Count alignment = std::gcd(tensor.row_pitch().count(), cost.segment.count());
     const bool strided = spec.box.rows > 1 && spec.box.columns < tensor.extent.columns;
@@ -89,8 +99,7 @@ class CostModel {
     cost.rows = {request == dma.request,
                  std::max(1.0, smallest.real() / request.real()) +
                      straddles * smallest.real() / real(row_bytes),
-                 strided ? machine_.memory.strided_cost : 1,
-                 spec.kind == CopyKind::Atomic ? imbalance(tensor) : 1};
+                 strided ? machine_.memory.strided_cost : 1};
     cost.requests_padding =
         is_load && (spec.wraps || (spec.method != CopyMethod::Plain && dma.request > Bytes(1)));
     cost.fetches_padding = cost.requests_padding && by_engine;
@@ -116,14 +125,6 @@ class CostModel {
 
   Cycles scratchpad_time(double bytes) const {
     return Cycles(bytes / pe_.scratchpad.bandwidth.per_cycle(pe_.clock));
-  }
-
-  // Few lines spread unevenly over the cache's slices: in each sweep of the target, the busiest
-  // slice has its share and one more run of lines.
-  double imbalance(const Tensor& target) const {
-    const AtomicSpec& atomics = machine_.atomics;
-    const double rate = atomics.bandwidth ? atomics.bandwidth->per_cycle(pe_.clock) : 0;
-    return 1 + cycles(atomics.line_interval).real() * rate / size_of(target).real();
   }
 
   static Count padded_depth(const ProductSpec& spec) {
@@ -212,7 +213,6 @@ LaunchCosts::LaunchCosts(const Machine& machine, const Program& program, const L
   barrier = model.cycles(machine.pe.barrier_latency);
   local_arrival = model.cycles(machine.pe.handoff_latency);
   cluster_arrival = model.cycles(machine.cube.cluster_latency);
-  fence = model.cycles(machine.atomics.fence_latency);
 }
 
 }  // namespace tilesim

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "sim/engine/statistics.hpp"
+#include "sim/engine/update_pattern.hpp"
 #include "sim/program/program.hpp"
 #include "sim/topology/machine.hpp"
 
@@ -45,14 +46,14 @@ struct RowPattern {
   // Factors on the time of the cache and the links, and on that of memory.
   double request_cost = 1;
   double memory_cost = 1;
-  // A factor on the time of atomic updates.
-  double update_cost = 1;
 };
 
 struct CopyCost {
   const CopySpec* spec = nullptr;
   const Tensor* tensor = nullptr;
   Bytes element;
+  // What an element counts towards the limit of bytes in flight.
+  Bytes element_in_flight;
   // The port takes `request` for each `segment` of a row, or part of one.
   Bytes segment;
   Cycles request;
@@ -72,6 +73,7 @@ struct CopyCost {
   bool requests_padding = false;
   bool fetches_padding = false;
   RowPattern rows{};
+  UpdatePattern updates{};
 
   Cycles row_time(Count columns) const {
     if (columns == spec->box.columns) {
@@ -93,7 +95,6 @@ struct LaunchCosts {
   Cycles barrier;
   Cycles local_arrival;
   Cycles cluster_arrival;
-  Cycles fence;
 };
 
 }  // namespace tilesim

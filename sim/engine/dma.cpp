@@ -1,6 +1,8 @@
 #include "sim/engine/dma.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "sim/engine/pe.hpp"
 
@@ -8,6 +10,10 @@ namespace tilesim {
 namespace {
 
 constexpr std::size_t kFirstRingSize = 16;
+
+bool is_threads_atomic(const Transfer& transfer) {
+  return transfer.issuer != nullptr && transfer.cost->spec->kind == CopyKind::Atomic;
+}
 
 }  // namespace
 
@@ -27,7 +33,13 @@ bool DmaChannel::submit(Transfer& transfer, Time now) {
     complete(transfer);
     return true;
   }
-  queue_.push_back(transfer);
+  // Of the warps that wait to issue an atomic, the oldest go first.
+  auto place = queue_.end();
+  while (is_threads_atomic(transfer) && place != queue_.begin() && is_threads_atomic(place[-1]) &&
+         place[-1].block->index.cluster > transfer.block->index.cluster) {
+    --place;
+  }
+  queue_.insert(place, transfer);
   return false;
 }
 
@@ -40,6 +52,12 @@ void DmaChannel::resume(Time now) {
     }
     complete(transfer);
     queue_.pop_front();
+  }
+  if (queue_.size() > 1 && is_threads_atomic(queue_.front())) {
+    const double roles = static_cast<double>(context_.machine.atomics.issuing_warps) *
+                         queue_.front().issuer->per_warp;
+    const auto turns = std::clamp<Count>(std::llround(roles), 1, std::ssize(queue_));
+    std::rotate(queue_.begin(), queue_.begin() + 1, queue_.begin() + turns);
   }
 }
 
@@ -76,7 +94,7 @@ bool DmaChannel::send(Transfer& transfer, Time now) {
         {copy.in_tensor.row + sent.row, copy.in_tensor.column + sent.column},
         {extent.rows - sent.row, extent.columns - sent.column}, member_);
     const Time start =
-        admission(cost.element * piece.extent.area(), sent.row + sent.column == 0, now);
+        admission(cost.element_in_flight * piece.extent.area(), sent.row + sent.column == 0, now);
     if (start > now) {
       next_attempt_ = start;
       return false;
@@ -111,6 +129,7 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
   const CopyCost& cost = *transfer.cost;
   const CopySpec& spec = *cost.spec;
   Offset& sent = transfer.sent;
+  const Offset start = sent;
   sent.column += piece.extent.columns;
   if (sent.column == transfer.extent.columns) {
     sent = {sent.row + piece.extent.rows, 0};
@@ -126,19 +145,28 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
 
   const Access access{member_, piece.memory, piece.key, bytes, now, transfer.port_done, cost.rows};
   Time done{};
+  Time retired{};
   if (spec.kind == CopyKind::Load) {
-    done = context_.memory.read(access, cost.fetches_padding ? padding : Bytes(0));
+    retired = done = context_.memory.read(access, cost.fetches_padding ? padding : Bytes(0));
   } else if (spec.kind == CopyKind::Store) {
-    done = context_.memory.write(access, spec.passes);
+    retired = done = context_.memory.write(access, spec.passes);
   } else {
-    done = context_.memory.update(access, spec.passes, spec.ordered);
+    const Offset origin = transfer.copy.in_tensor;
+    const Bytes pitch = cost.tensor->row_pitch();
+    const Bytes first =
+        pitch * (transfer.copy.matrix * cost.tensor->extent.rows + origin.row + start.row) +
+        cost.element * (origin.column + start.column);
+    const Updated updated =
+        context_.memory.update(access, cost.updates, {first, pitch, piece.extent.rows});
+    retired = updated.accepted;
+    done = updated.done;
   }
   transfer.done = std::max(transfer.done, done);
   if (in_flight_.full()) {
     in_flight_.set_capacity(in_flight_.capacity() * 2);
   }
-  in_flight_.push_back({done, bytes, last});
-  bytes_in_flight_ += bytes;
+  in_flight_.push_back({retired, cost.element_in_flight * piece.extent.area(), last});
+  bytes_in_flight_ += in_flight_.back().bytes;
   transfers_in_flight_ += last ? 1 : 0;
 }
 
@@ -154,7 +182,7 @@ void DmaChannel::complete(const Transfer& transfer) {
     issuing_until = std::max(issuing_until, transfer.port_done - context_.clock.time(cost.queued));
   }
   // A role needs a load's data and an atomic's answer, but of a store only its buffer back.
-  const bool answered = spec.kind == CopyKind::Load || spec.ordered || spec.previous;
+  const bool answered = spec.kind == CopyKind::Load || spec.acquires || spec.previous;
   const Time released = answered ? done : transfer.port_done + latency;
   if (transfer.copy.barrier) {
     Pe::arrive(block, transfer.copy.barrier, transfer.copy.ranks, released, Time::zero());

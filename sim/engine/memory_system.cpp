@@ -25,6 +25,9 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   far_latency_ = cache.far_latency.time(clock);
 
   line_interval_ = machine.atomics.line_interval.time(clock);
+  update_latency_ = machine.atomics.latency.time(clock);
+  line_miss_offset_ = machine.atomics.miss_latency.value_or(memory.latency).time(clock) -
+                      memory.latency.time(clock);
   share_window_ = machine.cube.share_window.time(clock);
 
   std::size_t cubes = 0;
@@ -40,6 +43,7 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   memories_.resize(static_cast<std::size_t>(clients_.back().memory) + 1);
   for (std::size_t index = 0; index < memories_.size(); ++index) {
     memories_[index].latency = {memory.latency.time(clock), memory.loaded_latency.time(clock)};
+    memories_[index].links = PageLinks(machine);
     memories_[index].cache = caches.empty() ? nullptr : &caches[index];
     memories_[index].cache_latency = {cache.latency.time(clock), cache.loaded_latency.time(clock)};
   }
@@ -143,41 +147,11 @@ Time MemorySystem::write(const Access& access, int passes) {
   tile.held = std::max(tile.held, access.bytes);
   tile.dirty = true;
   tile.halves = 0;
-  const Time written = std::max(
-      {sent, make_room(memory, tile, now), memory.banks.reserve(now, cache_write_(carried))});
+  // Every other line has its home in the other half.
+  const Time crossed = memory.bridge.reserve(now, bridge_(carried / 2));
+  const Time written = std::max({sent, crossed, make_room(memory, tile, now),
+                                 memory.banks.reserve(now, cache_write_(carried))});
   return written + memory.cache_latency.at(now, memory.banks) + path.round_trip;
-}
-
-Time MemorySystem::update(const Access& access, int passes, bool ordered) {
-  const Path& path = path_of(access);
-  Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
-  const Time now = access.now;
-  const double carried = access.bytes.real() * passes;
-  const double work =
-      carried * access.rows.update_cost * (ordered ? topology_.machine.atomics.ordered_cost : 1);
-  const Time sent = std::max(access.port_done, path.to_memory.carry(now, carried));
-  traffic_.stored += access.bytes;
-  if (memory.cache == nullptr) {
-    traffic_.memory_read += access.bytes;
-    traffic_.memory_written += access.bytes;
-    const Time service =
-        std::max(atomic_update_(work), memory_read_(carried) + memory_write_(carried));
-    return std::max(sent, memory.channels.reserve(now, service)) +
-           memory.latency.at(now, memory.channels) + path.round_trip;
-  }
-  TileCache::Tile& tile = memory.cache->touch(access.key);
-  if (tile.held < access.bytes) {
-    fill(memory, tile, access);
-  }
-  tile.dirty = true;
-  tile.halves = 0;
-  // Updates of one line go one at a time; a tile's lines work side by side.
-  tile.updated = std::max({tile.updated, now, std::min(tile.ready[0], tile.ready[1])}) +
-                 line_interval_ * passes;
-  const Time served =
-      memory.banks.reserve(now, std::max(atomic_update_(work), cache_write_(carried)));
-  return std::max({sent, served, tile.updated}) + memory.cache_latency.at(now, memory.banks) +
-         path.round_trip;
 }
 
 Time MemorySystem::round_trip(int member) const {

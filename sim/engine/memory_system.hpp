@@ -5,6 +5,7 @@
 #include "sim/engine/address_map.hpp"
 #include "sim/engine/costs.hpp"
 #include "sim/engine/fabric.hpp"
+#include "sim/engine/page_links.hpp"
 #include "sim/engine/tile_cache.hpp"
 
 namespace tilesim {
@@ -21,6 +22,12 @@ struct Access {
   RowPattern rows{};
 };
 
+// When an update has left the queues on its way, and when its answer is back at the PE.
+struct Updated {
+  Time accepted;
+  Time done;
+};
+
 // Everything beyond a PE's port: links, the cache of each SIP, and memories.
 class MemorySystem {
  public:
@@ -31,7 +38,9 @@ class MemorySystem {
   // `padding` is the part of a TMA box that lies out of bounds.
   Time read(const Access& access, Bytes padding);
   Time write(const Access& access, int passes);
-  Time update(const Access& access, int passes, bool ordered);
+  Updated update(const Access& access, const UpdatePattern& pattern, const RowAddresses& box);
+  // When a round trip of a fence has passed the writes that are queued ahead of it.
+  Time sweep(int member, Time now);
 
   // To a word in the PE's nearest cache or memory and back, without contention.
   Time round_trip(int member) const;
@@ -48,6 +57,7 @@ class MemorySystem {
     Resource banks;
     LoadedLatency cache_latency;
     Resource bridge;
+    PageLinks links;
   };
 
   // A cube's recent requests to the cache, by a hash of the tile.
@@ -66,6 +76,10 @@ class MemorySystem {
   };
 
   const Path& path_of(const Access& access);
+  // Where atomic updates wait for each other.
+  Resource& update_queue(Memory& memory) const;
+  // An atomic load, which the cache serves like any other, but a line at a time.
+  Updated peek(Memory& memory, const Access& access, Time carried);
   // Brings what the tile lacks from memory.
   void fill(Memory& memory, TileCache::Tile& tile, const Access& access);
   // Returns when the evicted data has been written.
@@ -88,6 +102,9 @@ class MemorySystem {
   Time far_latency_;
 
   Time line_interval_;
+  Time update_latency_;
+  // What one line of memory takes longer than `memory.latency`, which is that of a whole box.
+  Time line_miss_offset_;
   Time share_window_;
   Traffic traffic_;
 };

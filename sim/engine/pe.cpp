@@ -12,7 +12,8 @@ Pe::Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& cont
       loads_(context, member, context.machine.pe.dma.bandwidth, scratchpad_),
       stores_(context, member,
               context.machine.pe.dma.write_bandwidth.value_or(context.machine.pe.dma.bandwidth),
-              scratchpad_) {}
+              scratchpad_),
+      fences_(context.machine, context.memory, member) {}
 
 void Pe::start(Block& block, Time start) {
   ledger_.mark(PeState::Overhead, now(), start);
@@ -70,7 +71,8 @@ bool Pe::run(RoleRun& role, Time limit) {
       context_.finish(*role.block->cluster, std::max(role.time, role.products_done[0]));
       return true;
     }
-    if (role.time > (is_copy ? now() : horizon)) {
+    if (role.time > now() &&
+        (is_copy || role.time > horizon || std::holds_alternative<Fence>(*role.instruction))) {
       return false;
     }
     if (std::visit([&](const auto& instruction) { return execute(role, instruction); },
@@ -249,10 +251,10 @@ bool Pe::execute(RoleRun& role, const Fence& /*fence*/) {
     park(role, Parked::AtFence, PeState::SyncWait);
     return false;
   }
-  pass_time(
-      role, PeState::SyncWait,
-      std::max(role.time, role.block->writes_landed) + context_.clock.time(context_.costs->fence));
-  return true;
+  // Like a copy, a sweep meets the traffic of other PEs, so it waits for the simulation.
+  const auto [until, over] = fences_.advance(role, now(), stores_.port().free_at());
+  pass_time(role, PeState::SyncWait, over ? std::max(until, role.block->writes_landed) : until);
+  return over;
 }
 
 bool Pe::execute(RoleRun& role, const SetLock& set) {

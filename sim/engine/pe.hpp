@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "sim/engine/dma.hpp"
+#include "sim/engine/fence_unit.hpp"
 #include "sim/engine/time_ledger.hpp"
 #include "sim/engine/timeline.hpp"
 
@@ -76,6 +77,7 @@ class Pe : public Actor {
 
   DmaChannel loads_;
   DmaChannel stores_;
+  FenceUnit fences_;
   TimeLedger ledger_;
 };
 

@@ -43,6 +43,8 @@ struct RoleRun {
   Parked parked = Parked::No;
   PeState parked_state = PeState::Idle;
   Time parked_at{};
+  // At a fence, the sweeps that it has behind it.
+  std::optional<int> sweeps{};
   Script script;
   InLineWork in_line{};
 };

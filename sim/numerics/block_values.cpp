@@ -93,6 +93,9 @@ void BlockValues::copy(const Copy& copy, TensorValues& tensors) {
   const View buffer = view(spec.buffer, copy.slot);
   const View previous = view(spec.previous);
   check_inside(buffer, copy.in_buffer, spec.box);
+  if (spec.timing_only) {
+    return;
+  }
   for (Count row = 0; row < spec.box.rows; ++row) {
     float* values = buffer.row(copy.in_buffer.row + row) + copy.in_buffer.column;
     const Offset at{copy.in_tensor.row + row, copy.in_tensor.column};
@@ -105,13 +108,15 @@ void BlockValues::copy(const Copy& copy, TensorValues& tensors) {
       continue;
     }
     for (Count column = 0; column < size; ++column) {
-      if (spec.kind == CopyKind::Store) {
+      if (spec.kind == CopyKind::Store || spec.atomic == AtomicKind::Store) {
         tensors.set(spec.tensor, copy.matrix, at.row, at.column + column, values[column]);
         continue;
       }
       const float old = tensors.get(spec.tensor, copy.matrix, at.row, at.column + column);
-      tensors.update(spec.tensor, copy.matrix, at.row, at.column + column,
-                     folded(spec.atomic, old, values[column]));
+      if (spec.atomic != AtomicKind::Load) {
+        tensors.update(spec.tensor, copy.matrix, at.row, at.column + column,
+                       folded(spec.atomic, old, values[column]));
+      }
       if (spec.previous) {
         previous.row(copy.in_buffer.row + row)[copy.in_buffer.column + column] = old;
       }

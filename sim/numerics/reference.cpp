@@ -183,6 +183,13 @@ void expect_atomic_reduce(const Workload& workload, const Program& program,
     const Offset at{element / *workload.n, element % *workload.n};
     const std::vector<double> operands = across_slices("A", at);
     const double result = values.get(b, 0, at.row, at.column);
+    // A target that is only read must turn up in every slice of what was kept.
+    if (program.tensors[b].contents == Contents::Input) {
+      for (Count slice = 0; slice < *workload.k; ++slice) {
+        expect(program.tensor_named("previous"), slice, at, result);
+      }
+      continue;
+    }
     double right = 0;
     if (workload.atomic == AtomicKind::Load || workload.atomic == AtomicKind::Store) {
       right = std::ranges::min(operands, {},

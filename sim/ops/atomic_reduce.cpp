@@ -1,186 +1,327 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <memory>
-#include <numeric>
 
+#include "sim/ops/atomic_form.hpp"
 #include "sim/ops/kernel_parts.hpp"
 #include "sim/ops/work.hpp"
 
 namespace tilesim {
 namespace {
 
-// What one thread updates at once; absent for a whole tile.
-std::optional<Bytes> access_of(const KernelRequest& request, Bytes aligned) {
-  const Workload& workload = request.workload;
-  const Bytes element = size_of(workload.dtype_of_output());
-  if (!workload.atomic_width) {
-    const bool has_vectors =
-        workload.atomic == AtomicKind::Add && !is_integer(workload.dtype_of_output());
-    return has_vectors ? std::max(std::min(request.style.atomics.widest, aligned), element)
-                       : element;
-  }
-  if (workload.atomic_width == AtomicWidth::Tile) {
-    if (workload.return_previous && request.machine().pe.dma.tma) {
-      throw Refusal("return_previous",
-                    "a whole-tile atomic returns nothing. Use a narrower "
-                    "atomic_width, or no return_previous.");
+// A loop whose instructions do not wait for memory is simulated in this many parts at most.
+constexpr Count kLoadParts = 2;
+constexpr Count kUpdateParts = 8;
+
+// A tile in equal boxes, row by row, which a loop works through in a number of rounds.
+class TileWalk {
+ public:
+  // A round takes `elements`.
+  TileWalk(Extent tile, Count elements)
+      : box_{divisor_up_to(tile.rows, elements / tile.columns),
+             divisor_up_to(tile.columns, elements)},
+        across_(tile.columns / box_.columns),
+        elements_(std::min(elements, tile.area())) {}
+
+  Extent box() const { return box_; }
+  Count elements() const { return elements_; }
+  Count boxes_in(Count rows) const { return ceil_div(rows, box_.rows) * across_; }
+  // The boxes that start before a round does.
+  Count boxes_before(Count round) const { return ceil_div(round * elements_, box_.area()); }
+  Offset at(Count box) const { return {box / across_ * box_.rows, box % across_ * box_.columns}; }
+
+ private:
+  static Count divisor_up_to(Count whole, Count most) {
+    Count part = std::clamp<Count>(most, 1, whole);
+    while (whole % part != 0) {
+      --part;
     }
-    // Without a copy engine, the threads update the tile as widely as they can.
-    return request.machine().pe.dma.tma ? std::nullopt : std::optional(aligned);
+    return part;
   }
-  const Bytes access = element * (Count{1} << static_cast<int>(*workload.atomic_width));
-  if (access > aligned) {
-    throw Refusal("atomic_width",
-                  fmt::format("atomic_width spans {} B, and rows of this n and tile_n allow {}. "
-                              "Use a narrower one.",
-                              access.count(), aligned.count()));
+
+  Extent box_;
+  Count across_;
+  Count elements_;
+};
+
+// What all of a block's threads cover with one access each.
+Count elements_at_once(const KernelRequest& request, Bytes access) {
+  const Bytes element = size_of(request.workload.dtype_of_output());
+  return request.threads() * std::max<Count>(access.count() / element.count(), 1);
+}
+
+// Whole bands of rows, each a whole number of a loop's iterations.
+TileWalk in_parts(Extent tile, Count iteration, Count most) {
+  Count parts = most;
+  while (parts > 1 && (tile.rows % parts != 0 || tile.area() / parts % iteration != 0)) {
+    parts /= 2;
   }
-  return access;
+  return {tile, tile.area() / parts};
+}
+
+TileWalk load_walk(const KernelRequest& request, Extent tile) {
+  const bool has_loop = request.style.atomics.instructions.copy > 0;
+  return in_parts(tile, elements_at_once(request, kWidestAccess), has_loop ? kLoadParts : 1);
+}
+
+bool awaits_values(const KernelRequest& request) {
+  const Workload& workload = request.workload;
+  return request.style.atomics.awaits_each_value &&
+         (workload.atomic == AtomicKind::Load || workload.return_previous);
+}
+
+bool goes_one_by_one(const KernelRequest& request, const AtomicForm& form) {
+  return !form.whole_tile && (form.releases || form.acquires || awaits_values(request));
+}
+
+TileWalk update_walk(const KernelRequest& request, const AtomicForm& form, Extent tile) {
+  const Count iteration = elements_at_once(request, form.held);
+  if (goes_one_by_one(request, form)) {
+    return {tile, iteration};
+  }
+  const bool has_loop = !form.whole_tile && request.style.atomics.instructions.update > 0;
+  return in_parts(tile, iteration, has_loop ? kUpdateParts : 1);
+}
+
+// Even one copy reaches the target part by part, so blocks that keep step crowd the same pages.
+Extent update_granule(const KernelRequest& request, const AtomicForm& form, Extent tile) {
+  if (goes_one_by_one(request, form)) {
+    return update_walk(request, form, tile).box();
+  }
+  return in_parts(tile, elements_at_once(request, form.held), kUpdateParts).box();
+}
+
+// Address arithmetic. A warp takes `chain` over it, unless other warps crowd the vector unit.
+VectorId add_arithmetic(const KernelRequest& request, Launch& launch, double instructions,
+                        Cycles chain) {
+  if (instructions == 0) {
+    return add_stall(launch, chain);
+  }
+  // The engine gives the work its time on the vector unit, and then the stall.
+  const PeSpec& pe = request.machine().pe;
+  const double operations = instructions * static_cast<double>(request.threads());
+  const Cycles issued = std::max(Cycles(operations / pe.vector.rate.per_cycle(pe.clock)),
+                                 request.cycles(pe.vector.warp_interval) * instructions) +
+                        request.cycles(pe.vector.latency);
+  return launch.vectors.add(
+      {.activity = Activity::Overhead,
+       .cost = {.operations = operations, .stall = std::max(chain, issued) - issued}});
 }
 
 // A block for each tile of each slice of A, which loads it and folds it into B.
 class ReduceKernel {
  public:
   ReduceKernel(const KernelRequest& request, Program& program, Launch& launch)
-      : tile_{*request.tiling.tile_m, *request.tiling.tile_n},
-        tiles_{ceil_div(*request.workload.m, tile_.rows),
-               ceil_div(*request.workload.n, tile_.columns)},
-        setup_(add_stall(launch, request.cycles(request.style.costs.setup))) {
-    const Workload& workload = request.workload;
-    const Dtype dtype = workload.dtype_of_output();
-    const Extent extent{*workload.m, *workload.n};
-    const Bytes aligned(std::gcd(std::gcd(extent.columns, tile_.columns) * size_of(dtype).count(),
-                                 kWidestAccess.count()));
-    const std::optional<Bytes> access = access_of(request, aligned);
-    const bool is_load = workload.atomic == AtomicKind::Load;
-    const bool is_store = workload.atomic == AtomicKind::Store;
-    if (workload.return_previous && (is_load || is_store)) {
-      throw Refusal("return_previous", "return_previous needs atomic: add, max or min.");
-    }
-    releases_ = !is_load &&
-                (workload.order == MemoryOrder::Release || workload.order == MemoryOrder::AcqRel);
-    acquires_ = !is_store &&
-                (workload.order == MemoryOrder::Acquire || workload.order == MemoryOrder::AcqRel);
-    loads_are_atomic_ = is_load;
-    const bool awaits_each =
-        request.style.atomics.awaits_each_value && (is_load || workload.return_previous);
-    round_ = access && (releases_ || acquires_ || awaits_each) ? one_instruction(request, *access)
-                                                               : tile_;
-
-    const TensorId a = program.tensors.add(
-        {"A", workload.dtype, *workload.k, extent, Contents::Input, is_load ? round_ : tile_});
-    const TensorId b =
-        program.tensors.add({"B", dtype, 1, extent, Contents::Zeros, is_load ? tile_ : round_});
-    const bool staged = !access || request.style.atomics.through_scratchpad;
-    const bool asynchronous =
-        staged && request.style.loads.method == CopyMethod::Async && request.machine().pe.dma.async;
+      : form_(request),
+        rows_(*request.workload.m),
+        tile_{*request.tiling.tile_m, *request.tiling.tile_n},
+        tiles_{ceil_div(rows_, tile_.rows), ceil_div(*request.workload.n, tile_.columns)},
+        loads_(load_walk(request, tile_)),
+        updates_(update_walk(request, form_, tile_)),
+        loads_slices_(request.workload.atomic == AtomicKind::Load &&
+                      !request.style.atomics.loads_target),
+        keeps_each_(awaits_values(request) && !loads_slices_) {
+    const bool staged = form_.whole_tile || request.style.atomics.through_scratchpad;
     const BufferId tile = launch.buffers.add(
-        {"tile", staged ? Space::Scratchpad : Space::Registers, workload.dtype, tile_});
-    CopySpec load =
-        make_copy(program, CopyKind::Load, asynchronous ? CopyMethod::Async : CopyMethod::Plain, a,
-                  tile, program.tensors[a].granule);
-    CopySpec update = make_copy(program, is_load || is_store ? CopyKind::Store : CopyKind::Atomic,
-                                CopyMethod::Plain, b, tile, program.tensors[b].granule);
-    CopySpec& atomic = is_load ? load : update;
-    atomic.method = access ? CopyMethod::Plain : CopyMethod::Tma;
-    atomic.access = access.value_or(aligned);
-    atomic.passes = request.style.atomics.strided
-                        ? static_cast<int>(aligned.count() / atomic.access.count())
-                        : 1;
-    atomic.atomic = workload.atomic;
-    atomic.ordered = releases_ || acquires_;
-    if (workload.return_previous) {
-      const TensorId previous =
-          program.tensors.add({"previous", dtype, *workload.k, extent, Contents::Undefined, tile_});
-      update.previous = launch.buffers.add({"previous", Space::Registers, dtype, tile_});
-      store_previous_ = launch.copies.add(
-          make_copy(program, CopyKind::Store, CopyMethod::Plain, previous, update.previous, tile_));
-    }
-    if (access) {
-      // Each round of the loop over the tile works out its own address.
-      const double rounds = (size_of(dtype) * round_.area()).real() / access->real() /
-                            static_cast<double>(request.threads());
-      loop_ = add_stall(launch, request.cycles(request.style.costs.step) * rounds);
-    }
-    load_ = launch.copies.add(load);
-    update_ = launch.copies.add(update);
+        {"tile", staged ? Space::Scratchpad : Space::Registers, request.workload.dtype, tile_});
+    declare_copies(request, program, launch, tile);
+    declare_loops(request, launch);
     done_ = launch.barriers.add({"copy done"});
-    launch.clusters = checked_product({tiles_.area(), *workload.k}, "the number of blocks");
-    program.steps = static_cast<double>(launch.clusters) * static_cast<double>(tile_.area()) /
-                    static_cast<double>(round_.area());
-    const double words =
-        launch.buffers[tile].size().real() / 4 / static_cast<double>(request.threads());
-    settle_footprint(request, launch, staged ? 0 : words);
+    launch.clusters = checked_product({tiles_.area(), *request.workload.k}, "the number of blocks");
+    program.steps = static_cast<double>(launch.clusters) *
+                    static_cast<double>(updates_.boxes_in(tile_.rows) * (repeats_ + 1));
+    settle_footprint(request, launch, staged ? 0 : words_held(request, launch.buffers[tile]));
   }
 
   Script run(BlockIndex block) const {
-    const Count slice = block.cluster / tiles_.area();
     const Count within = block.cluster % tiles_.area();
-    const Offset origin{within % tiles_.rows * tile_.rows, within / tiles_.rows * tile_.columns};
-    Count copies = 0;
+    Place place{block.cluster / tiles_.area(),
+                {within % tiles_.rows * tile_.rows, within / tiles_.rows * tile_.columns}};
     if (setup_) {
       co_yield Vector{setup_};
     }
-    if (!loads_are_atomic_) {
-      co_yield Copy{load_, slice, origin, 0, done_};
-      co_yield Wait{done_, ++copies};
+    if (!loads_slices_) {
+      co_yield load_tile(place);
     }
-    const bool waits = acquires_ || loads_are_atomic_ || store_previous_;
-    for (Count row = 0; row < tile_.rows; row += round_.rows) {
-      for (Count column = 0; column < tile_.columns; column += round_.columns) {
-        if (loop_) {
-          co_yield Vector{loop_};
-        }
-        if (releases_) {
-          co_yield Fence{};
-        }
-        co_yield Copy{.spec = loads_are_atomic_ ? load_ : update_,
-                      .matrix = loads_are_atomic_ ? slice : 0,
-                      .in_tensor = {origin.row + row, origin.column + column},
-                      .barrier = waits ? done_ : BarrierId{},
-                      .in_buffer = {row, column}};
-        if (waits) {
-          co_yield Wait{done_, ++copies};
-        }
-      }
-    }
-
-    if (loads_are_atomic_) {
-      co_yield Copy{update_, 0, origin};
-    } else if (store_previous_) {
-      co_yield Copy{store_previous_, slice, origin};
+    co_yield apply(place);
+    if (finish_) {
+      co_yield Copy{finish_, loads_slices_ ? 0 : place.slice, place.origin};
     }
   }
 
  private:
-  // What all the block's threads update with one instruction each: a part that divides the tile.
-  Extent one_instruction(const KernelRequest& request, Bytes access) const {
-    const Count elements =
-        request.threads() * access.count() / size_of(request.workload.dtype_of_output()).count();
-    const auto divisor_up_to = [](Count whole, Count most) {
-      Count part = std::clamp<Count>(most, 1, whole);
-      while (whole % part != 0) {
-        --part;
-      }
-      return part;
+  struct Place {
+    Count slice;
+    Offset origin;
+    // The copies that have been told to arrive at the barrier.
+    Count awaited = 0;
+  };
+
+  void declare_copies(const KernelRequest& request, Program& program, Launch& launch,
+                      BufferId tile) {
+    const Workload& workload = request.workload;
+    const Dtype dtype = workload.dtype_of_output();
+    const Extent extent{rows_, *workload.n};
+    const bool is_load = workload.atomic == AtomicKind::Load;
+    const bool loads_target = is_load && !loads_slices_;
+    const TensorId a =
+        program.tensors.add({"A", workload.dtype, *workload.k, extent, Contents::Input,
+                             (loads_slices_ ? updates_ : loads_).box()});
+    const TensorId b = program.tensors.add(
+        {"B", dtype, 1, extent, loads_target ? Contents::Input : Contents::Zeros,
+         loads_slices_ ? tile_ : update_granule(request, form_, tile_)});
+    const auto copy_of = [&](CopyKind kind, TensorId tensor, BufferId buffer) {
+      return make_copy(program, kind, CopyMethod::Plain, tensor, buffer,
+                       program.tensors[tensor].granule);
     };
-    return {divisor_up_to(tile_.rows, elements / tile_.columns),
-            divisor_up_to(tile_.columns, elements)};
+
+    BufferId found;
+    if (workload.return_previous || loads_target) {
+      found = launch.buffers.add({"previous", Space::Registers, dtype, tile_});
+      const TensorId previous =
+          program.tensors.add({"previous", dtype, *workload.k, extent, Contents::Undefined,
+                               keeps_each_ ? updates_.box() : tile_});
+      CopySpec store = copy_of(CopyKind::Store, previous, found);
+      store.access = form_.held;
+      (keeps_each_ ? keep_ : finish_) = launch.copies.add(store);
+    }
+    if (loads_slices_) {
+      finish_ = launch.copies.add(copy_of(CopyKind::Store, b, tile));
+      declare_atomic(request, launch, copy_of(CopyKind::Load, a, tile));
+      return;
+    }
+    CopySpec load = copy_of(CopyKind::Load, a, tile);
+    if (launch.buffers[tile].space == Space::Scratchpad &&
+        request.style.loads.method == CopyMethod::Async && request.machine().pe.dma.async) {
+      load.method = CopyMethod::Async;
+    }
+    load_ = launch.copies.add(load);
+    CopySpec atomic = copy_of(CopyKind::Atomic, b, tile);
+    atomic.previous = found;
+    declare_atomic(request, launch, atomic);
   }
 
+  void declare_atomic(const KernelRequest& request, Launch& launch, CopySpec spec) {
+    // Only an order makes the instructions of one iteration wait for each other.
+    const bool one_by_one = !form_.whole_tile && (form_.releases || form_.acquires);
+    spec.method = form_.whole_tile ? CopyMethod::Tma : CopyMethod::Plain;
+    spec.access = form_.held;
+    spec.box = updates_.box();
+    spec.passes = form_.collisions * (one_by_one ? 1 : form_.instructions());
+    spec.atomic = request.workload.atomic;
+    spec.acquires = form_.acquires;
+    atomic_ = launch.copies.add(spec);
+    waits_ = spec.kind == CopyKind::Load || spec.acquires || spec.previous;
+    repeats_ = one_by_one ? form_.instructions() - 1 : 0;
+    if (repeats_ > 0) {
+      // These instructions touch the same lines. The values all change with the last.
+      spec.timing_only = true;
+      repeat_ = launch.copies.add(spec);
+    }
+  }
+
+  void declare_loops(const KernelRequest& request, Launch& launch) {
+    const StyleCosts& costs = request.style.costs;
+    const AtomicInstructions& counts = request.style.atomics.instructions;
+    const auto iterations = [&](const TileWalk& walk, Bytes access) {
+      return static_cast<double>(ceil_div(walk.elements(), elements_at_once(request, access)));
+    };
+    // The style's costs are for the usual instructions, and follow their number.
+    const auto add = [&](Delay cost, double usual, double actual, double times) {
+      const double scale = usual > 0 ? actual / usual : 1;
+      return add_arithmetic(request, launch, actual * times,
+                            request.cycles(cost) * (scale * times));
+    };
+    const double both = counts.setup + counts.update_setup;
+    setup_ = add(costs.setup, both, form_.whole_tile ? counts.setup : both, 1);
+    load_loop_ = add(request.style.atomics.copy_step, counts.copy, counts.copy,
+                     iterations(loads_, kWidestAccess));
+    if (!form_.whole_tile) {
+      update_loop_ =
+          add(costs.step, counts.update, counts.update + (form_.signs > 1 ? counts.sign : 0),
+              iterations(updates_, form_.held) * form_.strides);
+    }
+  }
+
+  // A thread's part of the tile, and its addresses. Those of further strides share their high word.
+  double words_held(const KernelRequest& request, const Buffer& tile) const {
+    const double bytes = tile.size().real() / static_cast<double>(request.threads());
+    const double addresses = 1 + 0.5 * (form_.strides - 1) * form_.signs;
+    return bytes / size_of(Dtype::F32).real() +
+           request.style.registers.per_copy * addresses * bytes / kWidestAccess.real();
+  }
+
+  Count live_rows(const Place& place) const {
+    return std::min(tile_.rows, rows_ - place.origin.row);
+  }
+
+  static Copy box_of(CopyId spec, Count matrix, const Place& place, Offset at, BarrierId barrier) {
+    return {.spec = spec,
+            .matrix = matrix,
+            .in_tensor = {place.origin.row + at.row, place.origin.column + at.column},
+            .barrier = barrier,
+            .in_buffer = at};
+  }
+
+  Script load_tile(Place& place) const {
+    for (Count box = 0; box < loads_.boxes_in(live_rows(place)); ++box) {
+      if (load_loop_) {
+        co_yield Vector{load_loop_};
+      }
+      co_yield box_of(load_, place.slice, place, loads_.at(box), done_);
+      ++place.awaited;
+    }
+    co_yield Wait{done_, place.awaited};
+  }
+
+  Script apply(Place& place) const {
+    const Count boxes = updates_.boxes_in(live_rows(place));
+    const Count matrix = loads_slices_ ? place.slice : 0;
+    for (Count round = 0; updates_.boxes_before(round) < boxes; ++round) {
+      const Span<Count> part{updates_.boxes_before(round),
+                             std::min(updates_.boxes_before(round + 1), boxes)};
+      if (update_loop_) {
+        co_yield Vector{update_loop_};
+      }
+      for (int left = repeats_; left >= 0; --left) {
+        if (form_.releases) {
+          co_yield Fence{};
+        }
+        for (Count box = part.begin; box < part.end; ++box) {
+          co_yield box_of(left > 0 ? repeat_ : atomic_, matrix, place, updates_.at(box),
+                          waits_ ? done_ : BarrierId{});
+        }
+        if (waits_) {
+          place.awaited += part.size();
+          co_yield Wait{done_, place.awaited};
+        }
+      }
+      for (Count box = part.begin; keep_ && box < part.end; ++box) {
+        co_yield box_of(keep_, place.slice, place, updates_.at(box), {});
+      }
+    }
+  }
+
+  AtomicForm form_;
+  Count rows_;
   Extent tile_;
   Extent tiles_;
+  TileWalk loads_;
+  TileWalk updates_;
+  // The atomics are the loads of A, and a plain store to B follows.
+  bool loads_slices_;
+  // What an atomic finds is stored before the next is issued.
+  bool keeps_each_;
+  bool waits_ = false;
+  int repeats_ = 0;
+
   VectorId setup_;
-  VectorId loop_;
-  // An ordered atomic goes an instruction at a time; relaxed ones all go at once.
-  Extent round_;
-  bool releases_ = false;
-  bool acquires_ = false;
-  bool loads_are_atomic_ = false;
+  VectorId load_loop_;
+  VectorId update_loop_;
   CopyId load_;
-  CopyId update_;
-  CopyId store_previous_;
+  CopyId atomic_;
+  CopyId repeat_;
+  CopyId keep_;
+  CopyId finish_;
   BarrierId done_;
 };
 

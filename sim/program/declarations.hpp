@@ -72,8 +72,11 @@ struct CopySpec {
   int passes = 1;
   // Whether rows and columns past the edge are fetched all the same, from inside the tensor.
   bool wraps = false;
+  // As an update, `Load` only returns the value that it finds, and `Store` replaces it.
   AtomicKind atomic = AtomicKind::Add;
-  bool ordered = false;
+  bool acquires = false;
+  // Takes an update's time and changes no value, which a later one over the same box does.
+  bool timing_only = false;
   // Receives what an atomic found in memory.
   BufferId previous{};
 };

@@ -9,9 +9,21 @@ namespace tilesim {
 // What atomic updates and fences cost.
 struct AtomicSpec {
   std::optional<Bandwidth> bandwidth;
-  Delay line_interval;
-  Delay fence_latency;
   double ordered_cost = 1;
+  std::optional<Bytes> sector;
+  Delay latency;
+  std::optional<Delay> miss_latency;
+  Delay line_interval;
+  std::optional<Bytes> in_flight;
+  Count issuing_warps = 1;
+
+  Bytes page{4096};
+  Delay page_interval;
+  Count page_spread = 1;
+
+  Delay fence_latency;
+  Count fence_sweeps = 1;
+  Bytes sweep_traffic;
 };
 
 void declare_atomic_spec(Parameters& keys, AtomicSpec& atomics);

@@ -6,9 +6,20 @@ validated_dtypes: [f32, f16, i32]
 loads:
   method: async
 atomics:
+  widest: 1 B
   through_scratchpad: true
   awaits_each_value: true
+  loads_target: true
+  copy_step: {value: 60 cycles, source: fit}
+  instructions:
+    setup: {value: 175, source: SASS}
+    update_setup: {value: 70, source: SASS}
+    copy: {value: 25, source: SASS}
+    update: {value: 23, source: SASS}
+    sign: {value: 11, source: SASS}
 
 costs:
-  setup: {value: 841 cycles, source: fit}
-  step: {value: 121 cycles, source: fit}
+  setup: {value: 850 cycles, source: fit}
+  step: {value: 98 cycles, source: fit}
+registers:
+  base: {value: 30, source: compiler reports}

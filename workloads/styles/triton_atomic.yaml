@@ -10,3 +10,7 @@ limits:
 
 costs:
   setup: {value: 0 cycles, source: fit}
+registers:
+  base: {value: 5, source: compiler reports}
+  per_copy: {value: 2, source: compiler reports}
+  squeeze: {value: 0.04, source: compiler reports}

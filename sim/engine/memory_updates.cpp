@@ -1,0 +1,114 @@
+// The part of MemorySystem that serves atomics and fences.
+
+#include "sim/engine/memory_system.hpp"
+
+namespace tilesim {
+namespace {
+
+constexpr double kLinesPerSlice = 4;
+
+}  // namespace
+
+Resource& MemorySystem::update_queue(Memory& memory) const {
+  if (memory.cache == nullptr) {
+    return memory.channels;
+  }
+  return topology_.machine.cache.halves ? memory.bridge : memory.banks;
+}
+
+Updated MemorySystem::peek(Memory& memory, const Access& access, Time carried) {
+  const Time now = access.now;
+  const Time round_trip = path_of(access).round_trip;
+  traffic_.loaded += access.bytes;
+  if (memory.cache == nullptr) {
+    traffic_.memory_read += access.bytes;
+    const Time served =
+        std::max(carried, memory.channels.reserve(now, memory_read_(access.bytes.real())));
+    return {served, served + memory.latency.at(now, memory.channels) + round_trip};
+  }
+  TileCache::Tile& tile = memory.cache->touch(access.key);
+  if (tile.held < access.bytes) {
+    traffic_.missed += access.bytes - tile.held;
+    fill(memory, tile, access);
+  }
+  traffic_.cache_read += access.bytes;
+  const Time served =
+      std::max(carried, memory.banks.reserve(now, cache_read_(access.bytes.real())));
+  const Time filled = std::min(tile.ready[0], tile.ready[1]) + line_miss_offset_;
+  return {served,
+          std::max(served, filled) + memory.cache_latency.at(now, memory.banks) + round_trip};
+}
+
+Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
+                             const RowAddresses& box) {
+  const Path& path = path_of(access);
+  Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
+  const Time now = access.now;
+  const double bytes = access.bytes.real();
+  Time carried = std::max(access.port_done, path.to_memory.carry(now, bytes * pattern.sent));
+  if (pattern.returned > 0) {
+    carried = std::max(carried, path.to_pe.carry(now, bytes * pattern.returned));
+  }
+  if (pattern.kind == AtomicKind::Load) {
+    return peek(memory, access, carried);
+  }
+  const bool fetches = pattern.kind != AtomicKind::Store;
+  const Time requests = atomic_update_(bytes * pattern.request_work);
+  const Time answers = atomic_update_(bytes * pattern.answer_work);
+  traffic_.stored += access.bytes;
+  if (memory.cache == nullptr) {
+    const Bytes read = fetches ? access.bytes : Bytes(0);
+    traffic_.memory_read += read;
+    traffic_.memory_written += access.bytes;
+    const Time accesses = (memory_read_(read.real()) + memory_write_(bytes)) * pattern.passes;
+    const Time served =
+        std::max(carried, memory.channels.reserve(now, std::max(requests + answers, accesses)));
+    return {served, served + memory.latency.at(now, memory.channels) + path.round_trip};
+  }
+
+  TileCache::Tile& tile = memory.cache->touch(access.key);
+  tile.halves = 0;
+  Time has_room = now;
+  if (tile.held < access.bytes && fetches) {
+    fill(memory, tile, access);
+    has_room = memory.channels.free_at();
+  } else if (tile.held < access.bytes) {
+    tile.held = access.bytes;
+    has_room = make_room(memory, tile, now);
+  }
+  tile.dirty = true;
+  // Updates of one line go one at a time, and a slice has several of a tile's lines.
+  const double shared =
+      std::min(bytes / (kLinesPerSlice * topology_.machine.pe.dma.request.real()), 1.0);
+  const double turns = fetches ? shared * pattern.passes : 0;
+  tile.updated = std::max(tile.updated, now) +
+                 picoseconds(static_cast<double>(line_interval_.count()) * turns);
+  Resource& queue = update_queue(memory);
+  const bool has_own_rate = topology_.machine.atomics.bandwidth.has_value();
+  const Time served =
+      queue.reserve(now, has_own_rate ? requests + answers : cache_write_(bytes * pattern.passes));
+  const PageLinks::Crossing crossing =
+      memory.links.carry(box, now, requests, answers, queue.busy());
+  const Time accepted = std::max({carried, served, crossing.done, tile.updated, has_room});
+  // `atomics.latency` is the mean of a home in the PE's own half and one in the other.
+  const bool in_second_half = clients_[static_cast<std::size_t>(access.member)].half != 0;
+  const double farness = (crossing.in_second_half - 0.5) * (in_second_half ? -1 : 1);
+  const Time detour = topology_.machine.cache.halves
+                          ? picoseconds(static_cast<double>(far_latency_.count()) * farness)
+                          : Time::zero();
+  // The cache acknowledges an update that misses at once, but can answer it only when it is filled.
+  const Time filled =
+      pattern.returned > 0 ? std::min(tile.ready[0], tile.ready[1]) + line_miss_offset_ : now;
+  const Time answered = std::max(std::max(accepted + update_latency_, filled) + detour, accepted);
+  return {accepted, answered + memory.cache_latency.at(now, memory.banks) + path.round_trip};
+}
+
+Time MemorySystem::sweep(int member, Time now) {
+  const Client& client = clients_[static_cast<std::size_t>(member)];
+  Memory& memory = memories_[static_cast<std::size_t>(client.memory)];
+  const Time service = atomic_update_(topology_.machine.atomics.sweep_traffic.real());
+  const Time served = update_queue(memory).reserve(now, service);
+  return std::max({served - service, memory.links.free_at(), client.path->to_memory.carry(now, 0)});
+}
+
+}  // namespace tilesim
