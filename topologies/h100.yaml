@@ -13,8 +13,9 @@ cube:
   cluster_blocks: {value: 8, source: CUDA programming guide (portable cluster size)}
   cluster_latency: {value: 65.19 cycles, source: probe mbarrier_remote_handoff - mbarrier_handoff}
   bandwidth: {value: 1084 GB/s, source: probe l2_read_bandwidth_one_gpc}
-  share_window: {value: 390 ns, source: fit}
-  share_saving: {value: 0.734, source: fit}
+  share_window: {value: 70 ns, source: L2 sectors read when SMs load one tile a set time apart}
+  share_saving: {value: 0.75, source: the same with 2 to 16 SMs}
+  share_backlog: {value: 0.35, source: fit}
 pe:
   count: {value: 132, source: probe sm_count}
   clock: {value: 1980 MHz, source: probe clock_nominal}
@@ -37,6 +38,7 @@ pe:
     reserved: {value: 1 KiB, source: probe smem_reserved_per_block}
     bandwidth: {value: 128 B/cycle, source: probe smem_read_bandwidth}
     fill_bandwidth: {value: 128 B/cycle, source: probe smem_write_bandwidth}
+    async_fill_cost: {value: 0.8, source: fit}
   matrix:
     rate: {value: 4096 FLOP/cycle, source: probe wgmma_rate_n256}
     dtype_rates:
@@ -45,9 +47,9 @@ pe:
     async: {value: true, source: probe compute_capability}
     latency: {value: 59.19 cycles, source: probe wgmma_step_latency_n128 - 1048576 / wgmma_rate_n256}
     issue_share: {value: 0.7, source: fit}
-    queue_depth: {value: 3.23, source: fit}
+    queue_depth: {value: 7.5, source: fit}
     warp_rate: {value: 0.6612, source: probe mma_sync_rate_f16_m16n8k16 / wgmma_rate_n256}
-    warp_latency: {value: 112 cycles, source: fit}
+    warp_latency: {value: 35 cycles, source: fit}
   vector:
     rate: {value: 128 op/cycle, source: probe fma_rate}
     special_rate: {value: 16 op/cycle, source: probe exp2_rate}
@@ -61,11 +63,12 @@ pe:
     write_bandwidth: {value: 31.99 B/cycle, source: probe l2_write_bandwidth_one_sm}
     request: {value: 128 B, source: probe tma_bandwidth_one_sm_32_byte_rows}
     chunk: {value: 32 KiB, source: about one pipeline step}
-    in_flight: {value: 98.9 KiB, source: fit}
-    tma_issue: {value: 20.7 cycles, source: fit}
-    tma_latency: {value: 61.84 ns, source: probe tma_latency_8_rows - l2_latency}
-    thread_issue: {value: 17.8 cycles, source: fit}
-    thread_queue: {value: 8.01 KiB, source: fit}
+    in_flight: {value: 90 KiB, source: fit}
+    thread_in_flight: {value: 128 KiB, source: fit}
+    tma_issue: {value: 65 cycles, source: fit}
+    tma_latency: {value: 0 ns, source: probe}
+    thread_issue: {value: 13.5 cycles, source: fit}
+    thread_queue: {value: 4.7 KiB, source: fit}
 cache:
   capacity: {value: 50 MiB, source: probe l2_size}
   usable: {value: 0.825, source: probe l2_usable_private / l2_size}
@@ -73,9 +76,9 @@ cache:
   copy_cost: {value: 0.408, source: fit}
   bandwidth: {value: 7714 GB/s, source: probe l2_read_bandwidth}
   write_cost: {value: 1.92, source: probe l2_read_bandwidth / l2_write_bandwidth}
-  padding_cost: {value: 2.77, source: fit}
+  padding_cost: {value: 2.1, source: fit}
   smallest_request: {value: 61.8 B, source: fit}
-  latency: {value: 145 ns, source: probe l2_latency}
+  latency: {value: 157.6 ns, source: probe cp_async_latency}
   loaded_latency: {value: 235 ns, source: fit}
   far_latency: {value: 92.09 ns, source: probe l2_latency_far - l2_latency_near}
   far_bandwidth: {value: 2006 GB/s, source: probe l2_half_far_bandwidth / 2}
@@ -106,3 +109,4 @@ launch:
   latency: {value: 628.5 ns, source: probe launch_warm - l2_latency_far}
   block_latency: {value: 240 ns, source: probe block_turnaround_128_threads}
   block_interval: {value: 0.6009 ns, source: probe block_dispatch_interval}
+  jitter: {value: 160 ns, source: fit}

@@ -184,14 +184,18 @@ class Rules {
     set("pe.dma.bandwidth", std::isnan(by_engine.value) ? by_threads : by_engine, "B/cycle");
     set("pe.dma.thread_bandwidth", by_threads, "B/cycle");
     copy("pe.dma.write_bandwidth", "l2_write_bandwidth_one_sm", "B/cycle");
-    set("pe.dma.tma_latency", at_least(ns("tma_latency_8_rows") - ns("l2_latency"), 0), "ns");
+    // The probe's time includes issuing the box, which is what takes `pe.dma.tma_issue`.
+    const Figure issue =
+        cycles("tma_issue_interval") / probe("clock_unloaded", "MHz") * number(1000);
+    set("pe.dma.tma_latency",
+        at_least(ns("tma_latency_8_rows") - ns("cp_async_latency") - issue, 0), "ns");
   }
 
   void cache() {
     const Figure usable = probe("l2_usable_private", "B");
     copy_size("cache.capacity", "l2_size");
     set("cache.usable", usable / probe("l2_size", "B"));
-    copy("cache.latency", "l2_latency", "ns");
+    copy("cache.latency", "cp_async_latency", "ns");
     set("cache.far_latency", at_least(ns("l2_latency_far") - ns("l2_latency_near"), 0), "ns");
     const Figure reads = gb_per_s("l2_read_bandwidth");
     set("cache.bandwidth", reads, "GB/s");

@@ -101,4 +101,8 @@ using Bandwidth = Rate<ByteUnit>;
 using FlopRate = Rate<struct FlopUnit>;
 using OperationRate = Rate<struct OperationUnit>;
 
+inline Time scaled(Time time, double factor) {
+  return picoseconds(static_cast<double>(time.count()) * factor);
+}
+
 }  // namespace tilesim

@@ -71,6 +71,7 @@ class CostModel {
       cost.segment = std::min(cost.segment, spec.access * (pe_.warp_size * spec.passes));
     }
     cost.request = Cycles((is_load ? dma.request.real() : 1) * spec.passes / port_rate);
+    cost.in_flight = dma.in_flight;
     cost.element_in_flight = cost.element;
     if (spec.kind == CopyKind::Atomic) {
       cost.updates = update_pattern(machine_, spec, tensor);
@@ -93,6 +94,14 @@ class CostModel {
       cost.uses_fill_port = is_load && by_engine && fill;
       cost.scratchpad =
           cost.uses_fill_port ? Cycles(1 / fill->per_cycle(pe_.clock)) : scratchpad_time(trips);
+      if (is_load && spec.method == CopyMethod::Async) {
+        cost.scratchpad = scratchpad_time(pe_.scratchpad.async_fill_cost) +
+                          spec.holds_scratchpad * (1 / (spec.access * pe_.warp_size).real());
+      }
+      // A masked instruction takes its turn like any other, and its zeros then take another.
+      cost.padding_scratchpad = by_engine || spec.wraps
+                                    ? cost.scratchpad
+                                    : scratchpad_time(2 * pe_.scratchpad.async_fill_cost);
     }
     const Bytes request = std::min(cost.segment, Bytes(row_bytes));
     const Bytes smallest = std::min(machine_.cache.smallest_request, dma.request);
@@ -105,7 +114,8 @@ class CostModel {
     cost.fetches_padding = cost.requests_padding && by_engine;
     if (by_engine) {
       const Count boxes = ceil_div(row_bytes, kBoxRowBytes) * ceil_div(spec.box.rows, kBoxRows);
-      cost.issue = cycles(dma.tma_issue) * real(boxes);
+      cost.issue = cycles(dma.tma_issue) + spec.addressing;
+      cost.issue_by_warps = cycles(dma.tma_issue) * real(boxes - 1);
       cost.latency = cycles(dma.tma_latency);
       return cost;
     }
@@ -114,7 +124,11 @@ class CostModel {
     const double accesses = trips * real(row_bytes * spec.box.rows) / spec.access.real();
     cost.issue_by_warps = cycles(dma.thread_issue) * (accesses / real(pe_.warp_size));
     cost.vector = vector_time(accesses * kOperationsPerCopy);
-    cost.queued = Cycles(dma.thread_queue.real() / port_rate);
+    cost.issue = spec.addressing;
+    cost.queued = Cycles(spec.issue == Issue::Awaited ? 0 : dma.thread_queue.real() / port_rate);
+    if (is_load) {
+      cost.in_flight = dma.thread_in_flight.value_or(dma.in_flight);
+    }
     return cost;
   }
 
@@ -154,10 +168,10 @@ class CostModel {
     const Count bands_of_a_warp = ceil_div(m, spec.warp_grid.rows * kWarpRows);
     const double instructions =
         real(k * size_of(spec.dtype).count() / kDepthBytes * bands_of_a_warp);
-    cost.queued =
-        std::max(cost.work.matrix, cost.work.scratchpad) * (unit.queue_depth / instructions);
+    const double groups = std::max(1.0, real(spec.warp_grid.area()) / real(pe_.partitions));
+    cost.queued = cost.work.alone * (unit.queue_depth / (instructions * groups));
+    cost.issue = cycles(pe_.dma.thread_issue) * instructions;
     if (spec.serialised) {
-      const double groups = std::max(1.0, real(spec.warp_grid.area()) / real(pe_.partitions));
       cost.async = false;
       cost.work.alone = std::max(cost.work.matrix, cost.work.scratchpad) * (1 / groups) +
                         cost.work.tail * (instructions - 1);

@@ -27,6 +27,8 @@ struct ProductCost {
   bool async = false;
   // An asynchronous product lets its role go on this long before it ends.
   Cycles queued;
+  // But not before it has issued the instructions.
+  Cycles issue;
   double flops = 0;
 };
 
@@ -61,6 +63,7 @@ struct CopyCost {
   Cycles full_row;
   // For each byte; none if the buffer is in registers.
   Cycles scratchpad;
+  Cycles padding_scratchpad;
   bool uses_fill_port = false;
   // What the issuing role spends: fixed, and shared among its warps.
   Cycles issue;
@@ -69,17 +72,22 @@ struct CopyCost {
   // How much of its port time the role does not wait for.
   Cycles queued;
   Cycles latency;
+  Bytes in_flight;
   // Whether rows outside the tensor still take the port, and whether they reach the cache.
   bool requests_padding = false;
   bool fetches_padding = false;
   RowPattern rows{};
   UpdatePattern updates{};
 
+  Count requests(Extent extent) const {
+    return extent.rows * ceil_div(element.count() * extent.columns, segment.count());
+  }
+
   Cycles row_time(Count columns) const {
     if (columns == spec->box.columns) {
       return full_row;
     }
-    return request * static_cast<double>(ceil_div(element.count() * columns, segment.count()));
+    return request * static_cast<double>(requests({1, columns}));
   }
 };
 

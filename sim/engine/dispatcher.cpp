@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "sim/base/hash.hpp"
 #include "sim/base/text.hpp"
 #include "sim/program/occupancy.hpp"
 
@@ -24,8 +25,13 @@ Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, 
   launch_latency_ = launch.latency.time(clock);
   block_latency_ = launch.block_latency.time(clock);
   block_interval_ = launch.block_interval.time(clock);
+  jitter_ = launch.jitter.time(clock);
   context.on_cluster_end = [this](Cluster& cluster) {
-    ending_.emplace(cluster.end, cluster.blocks.front().index.cluster);
+    const Count index = cluster.blocks.front().index.cluster;
+    if (next_cluster_ < context_.launch->clusters) {
+      cluster.end += jitter(2 * index + 1);
+    }
+    ending_.emplace(cluster.end, index);
     wake_at(cluster.end);
   };
   wake_at(Time::zero());
@@ -88,8 +94,12 @@ void Dispatcher::dispatch(Time earliest) {
     }
     const Time start = std::max(earliest, last_start_);
     last_start_ = start + block_interval_ * launch.cluster_size;
-    start_cluster(start);
+    start_cluster(start + jitter(2 * next_cluster_));
   }
+}
+
+Time Dispatcher::jitter(Count event) const {
+  return scaled(jitter_, scattered(static_cast<std::uint64_t>(event)));
 }
 
 void Dispatcher::start_cluster(Time start) {

@@ -33,6 +33,8 @@ class Dispatcher : public Actor {
   // Starts clusters for as long as there is room, no earlier than `earliest`.
   void dispatch(Time earliest);
   void start_cluster(Time start);
+  // Real blocks do not start and end in perfect order, and so drift out of step.
+  Time jitter(Count event) const;
 
   RunContext& context_;
   const Program& program_;
@@ -40,6 +42,7 @@ class Dispatcher : public Actor {
   Time launch_latency_;
   Time block_latency_;
   Time block_interval_;
+  Time jitter_;
 
   std::optional<LaunchCosts> costs_;
   std::optional<BlockPlacer> placer_;

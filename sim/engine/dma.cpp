@@ -21,7 +21,6 @@ DmaChannel::DmaChannel(RunContext& context, int member, Bandwidth port, Resource
     : context_(context),
       member_(member),
       chunk_(context.machine.pe.dma.chunk.real() / port.per_cycle(context.machine.pe.clock)),
-      byte_limit_(context.machine.pe.dma.in_flight),
       transfer_limit_(context.machine.pe.dma.transfers.value_or(kNoLimit)),
       scratchpad_(scratchpad),
       in_flight_(kFirstRingSize) {}
@@ -61,11 +60,11 @@ void DmaChannel::resume(Time now) {
   }
 }
 
-Time DmaChannel::admission(Bytes bytes, bool starts_transfer, Time now) {
+Time DmaChannel::admission(Bytes bytes, Bytes limit, bool starts_transfer, Time now) {
   Time start = std::max(now, port_.free_at() - context_.clock.time(chunk_));
   while (!in_flight_.empty()) {
     const InFlight& oldest = in_flight_.front();
-    const bool over_limit = bytes_in_flight_ + bytes > byte_limit_ ||
+    const bool over_limit = bytes_in_flight_ + bytes > limit ||
                             (starts_transfer && transfers_in_flight_ >= transfer_limit_);
     if (oldest.done > now && !over_limit) {
       break;
@@ -86,15 +85,18 @@ bool DmaChannel::send(Transfer& transfer, Time now) {
   Offset& sent = transfer.sent;
   if (extent.rows == 0) {
     const double rows = cost.requests_padding ? static_cast<double>(cost.spec->box.rows) : 0;
-    transfer.port_done = transfer.done = pass_ports(transfer, cost.full_row * rows, Bytes(0), now);
+    const double bytes = rows * (cost.element * cost.spec->box.columns).real();
+    transfer.port_done = transfer.done =
+        std::max(transfer.issued,
+                 pass_ports(transfer, cost.full_row * rows, cost.padding_scratchpad * bytes, now));
   }
   while (sent.row < extent.rows) {
     const Piece piece = context_.addresses.piece(
         cost.spec->tensor, copy.matrix,
         {copy.in_tensor.row + sent.row, copy.in_tensor.column + sent.column},
         {extent.rows - sent.row, extent.columns - sent.column}, member_);
-    const Time start =
-        admission(cost.element_in_flight * piece.extent.area(), sent.row + sent.column == 0, now);
+    const Time start = admission(cost.element_in_flight * piece.extent.area(), cost.in_flight,
+                                 sent.row + sent.column == 0, now);
     if (start > now) {
       next_attempt_ = start;
       return false;
@@ -104,9 +106,9 @@ bool DmaChannel::send(Transfer& transfer, Time now) {
   return true;
 }
 
-Time DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Bytes bytes, Time now) {
+Time DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now) {
   const Time port_time = context_.clock.time(port);
-  const Time scratchpad_time = context_.clock.time(transfer.cost->scratchpad * bytes.real());
+  const Time scratchpad_time = context_.clock.time(filling);
   const auto pass = [&](DmaChannel& channel) {
     Resource& scratchpad = transfer.cost->uses_fill_port ? channel.fill_port_ : channel.scratchpad_;
     const Time passed = channel.port_.reserve(now, port_time);
@@ -136,12 +138,18 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
   }
   const bool last = sent.row == transfer.extent.rows;
   const Bytes bytes = cost.element * piece.extent.area();
-  const Count padding_rows =
-      last && cost.requests_padding ? spec.box.rows - transfer.extent.rows : 0;
-  const Cycles port = cost.row_time(piece.extent.columns) * static_cast<double>(piece.extent.rows) +
-                      cost.full_row * static_cast<double>(padding_rows);
-  const Bytes padding = cost.element * (padding_rows * spec.box.columns);
-  transfer.port_done = pass_ports(transfer, port, bytes + padding, now);
+  Cycles port = cost.row_time(piece.extent.columns) * static_cast<double>(piece.extent.rows);
+  Cycles filling = cost.scratchpad * bytes.real();
+  Bytes padding;
+  if (const Count outside = spec.box.area() - transfer.extent.area();
+      outside > 0 && last && cost.requests_padding) {
+    const Count requests = cost.requests(spec.box) - cost.requests(transfer.extent);
+    port += cost.request * static_cast<double>(requests);
+    filling += cost.padding_scratchpad * (cost.element * outside).real();
+    padding = cost.segment * requests;
+  }
+  transfer.port_done =
+      std::max(pass_ports(transfer, port, filling, now), last ? transfer.issued : now);
 
   const Access access{member_, piece.memory, piece.key, bytes, now, transfer.port_done, cost.rows};
   Time done{};

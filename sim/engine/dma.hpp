@@ -12,10 +12,12 @@ struct Transfer {
   Copy copy;
   const CopyCost* cost = nullptr;
   Block* block = nullptr;
-  // The role to hold up until the port has taken all of it; none for TMA.
+  // The role to hold up until the port has taken all of it; none if it goes on at once.
   RoleRun* issuer = nullptr;
   // What lies inside the tensor, and how far it has been sent.
   Extent extent;
+  // When its last instruction has been issued.
+  Time issued{};
   Offset sent{};
   Time port_done{};
   Time done{};
@@ -46,15 +48,14 @@ class DmaChannel {
   bool send(Transfer& transfer, Time now);
   void send_piece(Transfer& transfer, const Piece& piece, Time now);
   // When a piece of this size may leave.
-  Time admission(Bytes bytes, bool starts_transfer, Time now);
+  Time admission(Bytes bytes, Bytes limit, bool starts_transfer, Time now);
   // Holds the port and the scratchpad of every block that the transfer reaches.
-  Time pass_ports(const Transfer& transfer, Cycles port, Bytes bytes, Time now);
+  Time pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now);
   void complete(const Transfer& transfer);
 
   RunContext& context_;
   int member_;
   Cycles chunk_;
-  Bytes byte_limit_;
   Count transfer_limit_;
   Resource port_;
   Resource& scratchpad_;

@@ -22,13 +22,14 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   cache_write_ = ByteTime(cache.bandwidth, clock, cache.write_cost);
   atomic_update_ = ByteTime(machine.atomics.bandwidth, clock);
   bridge_ = ByteTime(cache.far_bandwidth, clock);
+  // A line of the other half passes two slices, which is also what makes writes dearer.
+  second_slice_ = ByteTime(cache.bandwidth, clock, cache.write_cost - 1);
   far_latency_ = cache.far_latency.time(clock);
 
   line_interval_ = machine.atomics.line_interval.time(clock);
   update_latency_ = machine.atomics.latency.time(clock);
   line_miss_offset_ = machine.atomics.miss_latency.value_or(memory.latency).time(clock) -
                       memory.latency.time(clock);
-  share_window_ = machine.cube.share_window.time(clock);
 
   std::size_t cubes = 0;
   for (int member = 0; member < pes.size(); ++member) {
@@ -36,10 +37,9 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
     const PeSite& site = topology.floorplan.pes[static_cast<std::size_t>(pe)];
     cubes += site.slot == 0 ? 1 : 0;
     clients_.push_back({pe, site.memory, &fabric_.path(pe, site.memory),
-                        cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0,
-                        (cubes - 1) << kRecentRequestBits});
+                        cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0, cubes - 1});
   }
-  recent_requests_.resize(caches.empty() ? 0 : cubes << kRecentRequestBits);
+  merger_ = RequestMerger(machine, caches.empty() ? 0 : cubes);
   memories_.resize(static_cast<std::size_t>(clients_.back().memory) + 1);
   for (std::size_t index = 0; index < memories_.size(); ++index) {
     memories_[index].latency = {memory.latency.time(clock), memory.loaded_latency.time(clock)};
@@ -77,19 +77,25 @@ void MemorySystem::fill(Memory& memory, TileCache::Tile& tile, const Access& acc
                   memory.latency.at(access.now, memory.channels));
 }
 
-double MemorySystem::unshared_part(const Client& client, const Access& access) {
-  RecentRequest& recent =
-      recent_requests_[client.first_recent_request + hashed(access.key, kRecentRequestBits)];
-  const Time gap = std::chrono::abs(access.port_done - recent.made);
-  const bool shared = recent.key == access.key && gap < share_window_ && access.rows.shareable;
-  recent = {access.key, access.port_done};
-  if (!shared) {
-    return 1;
+Time MemorySystem::bring_near(Memory& memory, const Client& client, const Access& access) {
+  TileCache::Tile& tile = memory.cache->touch(access.key);
+  if (tile.held < access.bytes) {
+    traffic_.missed += access.bytes - tile.held;
+    fill(memory, tile, access);
   }
-  // The closer together two requests start, the more of their lines meet in flight.
-  const double closeness =
-      1 - static_cast<double>(gap.count()) / static_cast<double>(share_window_.count());
-  return 1 - topology_.machine.cube.share_saving * closeness;
+  Time& ready = tile.ready[client.half];
+  const auto half_bit = static_cast<std::uint8_t>(1U << client.half);
+  if (topology_.machine.cache.halves && (tile.halves & half_bit) == 0) {
+    // Every other line has its home in the other half, and is copied over on first use.
+    const Time crossed = memory.bridge.reserve(access.now, bridge_(access.bytes.real() / 2));
+    memory.banks.reserve(access.now, second_slice_(access.bytes.real()));
+    ready = std::max({ready, crossed, access.port_done}) + far_latency_;
+    tile.halves |= half_bit;
+    if (tile.halves == kBothHalves) {
+      ready = std::max(ready, make_room(memory, tile, access.now));
+    }
+  }
+  return ready;
 }
 
 Time MemorySystem::read(const Access& access, Bytes padding) {
@@ -106,29 +112,25 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   }
 
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
-  TileCache::Tile& tile = memory.cache->touch(access.key);
-  if (tile.held < access.bytes) {
-    traffic_.missed += access.bytes - tile.held;
-    fill(memory, tile, access);
+  const Time ready = bring_near(memory, client, access);
+  RequestMerger::Group& group = merger_.latest_group(client.cube, access.key);
+  const double merged =
+      access.rows.shareable ? merger_.merged_part(group, access.key, access.port_done) : 0;
+  const double unmerged = access.bytes.real() * (1 - merged);
+  const double carried = unmerged * access.rows.request_cost;
+  traffic_.cache_read += Bytes(static_cast<Count>(unmerged));
+  const double served = carried + padding.real() * topology_.machine.cache.padding_cost;
+  const Time sent = std::max(memory.banks.reserve(now, cache_read_(served)),
+                             path.to_pe.carry(now, carried + padding.real() * (1 - merged)));
+  const Time latency = memory.cache_latency.at(now, memory.banks) + path.round_trip;
+  Time answered = std::max({ready, sent, access.port_done}) + latency;
+  if (merged > 0) {
+    // Merged lines come with the group's, ahead of the queues. This keeps a cube's PEs in step.
+    const Time with_group = std::max(group.answered, access.port_done + latency);
+    answered = with_group + scaled(std::max(answered - with_group, Time{}), 1 - merged);
   }
-  Time& ready = tile.ready[client.half];
-  const auto half_bit = static_cast<std::uint8_t>(1U << client.half);
-  if (topology_.machine.cache.halves && (tile.halves & half_bit) == 0) {
-    // Every other line has its home in the other half, and is copied over on first use.
-    const Time crossed = memory.bridge.reserve(now, bridge_(access.bytes.real() / 2));
-    ready = std::max({ready, crossed, access.port_done}) + far_latency_;
-    tile.halves |= half_bit;
-    if (tile.halves == kBothHalves) {
-      ready = std::max(ready, make_room(memory, tile, now));
-    }
-  }
-  const double unshared = access.bytes.real() * unshared_part(client, access);
-  const double carried = unshared * access.rows.request_cost;
-  traffic_.cache_read += Bytes(static_cast<Count>(unshared));
-  const Time served = memory.banks.reserve(
-      now, cache_read_(carried + padding.real() * topology_.machine.cache.padding_cost));
-  return std::max({ready, served, access.port_done, path.to_pe.carry(now, carried)}) +
-         memory.cache_latency.at(now, memory.banks) + path.round_trip;
+  merger_.record(group, access.key, merged, {access.port_done, ready, sent, answered});
+  return answered;
 }
 
 Time MemorySystem::write(const Access& access, int passes) {

@@ -6,6 +6,7 @@
 #include "sim/engine/costs.hpp"
 #include "sim/engine/fabric.hpp"
 #include "sim/engine/page_links.hpp"
+#include "sim/engine/request_merger.hpp"
 #include "sim/engine/tile_cache.hpp"
 
 namespace tilesim {
@@ -60,19 +61,12 @@ class MemorySystem {
     PageLinks links;
   };
 
-  // A cube's recent requests to the cache, by a hash of the tile.
-  struct RecentRequest {
-    std::uint64_t key = 0;
-    Time made = -kNever / 2;
-  };
-  static constexpr int kRecentRequestBits = 9;
-
   struct Client {
     int pe;
     int memory;
     const Path* path;
     std::size_t half;
-    std::size_t first_recent_request;
+    std::size_t cube;
   };
 
   const Path& path_of(const Access& access);
@@ -84,14 +78,14 @@ class MemorySystem {
   void fill(Memory& memory, TileCache::Tile& tile, const Access& access);
   // Returns when the evicted data has been written.
   Time make_room(Memory& memory, const TileCache::Tile& tile, Time now);
-  // The part of a request that is left once the cube's neighbours have shared it.
-  double unshared_part(const Client& client, const Access& access);
+  // When the tile is in the client's half of the cache.
+  Time bring_near(Memory& memory, const Client& client, const Access& access);
 
   const Topology& topology_;
   Fabric fabric_;
   std::vector<Client> clients_;
   std::vector<Memory> memories_;
-  std::vector<RecentRequest> recent_requests_;
+  RequestMerger merger_;
 
   ByteTime memory_read_;
   ByteTime memory_write_;
@@ -99,13 +93,13 @@ class MemorySystem {
   ByteTime cache_write_;
   ByteTime atomic_update_;
   ByteTime bridge_;
+  ByteTime second_slice_;
   Time far_latency_;
 
   Time line_interval_;
   Time update_latency_;
   // What one line of memory takes longer than `memory.latency`, which is that of a whole box.
   Time line_miss_offset_;
-  Time share_window_;
   Traffic traffic_;
 };
 

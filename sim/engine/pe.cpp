@@ -160,18 +160,23 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
   const CopyCost& cost = context_.costs->copies[copy.spec.index];
   const CopySpec& spec = *cost.spec;
   const bool by_threads = spec.method != CopyMethod::Tma;
+  const bool hidden = spec.issue == Issue::Interleaved;
+  const bool holds_role = by_threads && !hidden;
   role.time = now();
-  role.issuing_until = std::max(role.issuing_until, now()) +
-                       context_.clock.time(cost.issue + cost.issue_by_warps * role.per_warp);
+  Time issued = std::max(role.issuing_until, now()) +
+                context_.clock.time(cost.issue + cost.issue_by_warps * role.per_warp);
   if (by_threads) {
-    role.issuing_until =
-        std::max(role.issuing_until, vector_.reserve(now(), context_.clock.time(cost.vector)));
+    issued = std::max(issued, vector_.reserve(now(), context_.clock.time(cost.vector)));
   }
-  Transfer transfer{copy, &cost, role.block, by_threads ? &role : nullptr,
-                    clipped(copy, spec, *cost.tensor)};
+  if (!hidden) {
+    role.issuing_until = issued;
+  }
+  Transfer transfer{
+      copy,  &cost, role.block, holds_role ? &role : nullptr, clipped(copy, spec, *cost.tensor),
+      issued};
   if (!(spec.kind == CopyKind::Load ? loads_ : stores_).submit(transfer, now())) {
     reschedule_ = true;
-    if (by_threads) {
+    if (holds_role) {
       park(role, Parked::AtPort,
            spec.kind == CopyKind::Load ? PeState::DataWait : PeState::Epilogue);
     }
@@ -202,7 +207,7 @@ bool Pe::execute(RoleRun& role, const Product& product) {
   }
   ledger_.mark(PeState::Matrix, role.time, done + tail);
   role.products_done = {done + tail, role.products_done[0]};
-  role.time = std::max(role.time, done - clock.time(cost.queued));
+  role.time = std::max(role.time + clock.time(cost.issue), done - clock.time(cost.queued));
   return true;
 }
 

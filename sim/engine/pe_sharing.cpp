@@ -9,10 +9,6 @@
 namespace tilesim {
 namespace {
 
-Time scaled(Time time, double factor) {
-  return picoseconds(static_cast<double>(time.count()) * factor);
-}
-
 // What `work` loses by giving up `share` of its speed for at most `window`.
 Time lost(Time work, Time window, double share) {
   const Time overlap = std::min(scaled(work, 1 / (1 - share)), window);

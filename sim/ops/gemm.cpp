@@ -61,7 +61,7 @@ class GemmKernel {
         join_(join),
         has_producer_(request.style.loads.producer_warps > 0),
         cluster_size_(static_cast<int>(*request.tiling.cluster_m * *request.tiling.cluster_n)),
-        setup_(add_stall(launch, request.cycles(request.style.costs.setup))),
+        setup_(add_stall(launch, request.cycles(request.style.costs.setup) + pipeline_.setup())),
         rearrange_(
             add_stall(launch, request.cycles(request.style.costs.fixup), Activity::Epilogue)) {
     if (join == Join::BySecondLaunch) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "sim/ops/gemm_loads.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -26,30 +28,6 @@ Extent a_tile(const KernelRequest& request) {
 Extent b_tile(const KernelRequest& request) {
   return GemmProblem::stored<Extent>(*request.tiling.tile_k, *request.tiling.tile_n,
                                      request.workload.transpose_b);
-}
-
-// With a swizzled layout, both operands are fetched in strips as wide as tile_k.
-std::optional<Bytes> swizzle_of(const KernelRequest& request) {
-  const Style& style = request.style;
-  const Workload& workload = request.workload;
-  const Count tile_k = *request.tiling.tile_k;
-  if (style.limits.transpose_b_unless_16_bit && !workload.transpose_b &&
-      size_of(workload.dtype_of_b()) != size_of(Dtype::F16)) {
-    throw Refusal("transpose_b", fmt::format("{} needs transpose_b: 1 for a B of {}.", style.name,
-                                             name_of(workload.dtype_of_b())));
-  }
-  if (style.limits.swizzles.empty()) {
-    return std::nullopt;
-  }
-  const Bytes width = size_of(workload.dtype) * tile_k;
-  if (std::ranges::count(style.limits.swizzles, width.count()) == 0) {
-    throw Refusal("tile_k", fmt::format("tile_k spans {} B; {} needs one of {}.", width.count(),
-                                        style.name, print_value(style.limits.swizzles)));
-  }
-  if (*request.tiling.tile_n % tile_k != 0) {
-    throw Refusal("tile_n", fmt::format("{} needs tile_n to be a multiple of tile_k.", style.name));
-  }
-  return width;
 }
 
 void check_cluster(const KernelRequest& request, CopyMethod method, Count size) {
@@ -75,10 +53,12 @@ bool swaps_operands(const KernelRequest& request) {
 
 bool is_serialised(const KernelRequest& request) {
   const MatrixStyle& matrix = request.style.matrix;
-  const bool several_bands = *request.tiling.tile_m > kRowsPerWarp * *request.tiling.warps;
+  const MatrixUnitSpec& unit = request.machine().pe.matrix;
+  const Count widest = unit.columns * ceil_div(*request.tiling.warps, kWarpsPerGroup);
+  const bool large = *request.tiling.tile_m > unit.rows || *request.tiling.tile_n >= widest;
   const bool in_cluster = *request.tiling.cluster_m * *request.tiling.cluster_n > 1;
   return (in_cluster && matrix.serialised_in_clusters) ||
-         (several_bands && std::ranges::count(matrix.serialised_stages, request.tiling.stages) > 0);
+         (large && std::ranges::count(matrix.serialised_stages, request.tiling.stages) > 0);
 }
 
 }  // namespace
@@ -112,15 +92,18 @@ GemmPipeline::GemmPipeline(const KernelRequest& request, GemmProblem problem,
     stages = std::min(stages, ceil_div(problem_.k, tile_k_));
   }
   shape_ = pipeline_shape(request, method, product_method_, stages);
+  const bool by_threads = method == CopyMethod::Async;
+  loads_first_ = by_threads && product_method_ == ProductMethod::Warp && shape_.slots > 1 &&
+                 style.loads.point != LoadPoint::AfterProduct;
+  past_the_end_ = by_threads && style.loads.past_the_end;
 
   const auto add_operand = [&](TensorId tensor, Extent tile, Extent box, CopyId& load) {
     const Tensor& source = program.tensors[tensor];
     const BufferId buffer =
         launch.buffers.add({source.name, Space::Scratchpad, source.dtype, tile, shape_.slots});
-    CopySpec spec = make_copy(program, CopyKind::Load, method, tensor, buffer, box);
-    spec.segment = swizzle_of(request);
-    spec.wraps = style.loads.wrap_edges;
-    load = launch.copies.add(spec);
+    load = launch.copies.add(operand_load(
+        request, program, tensor.index == problem_.a.index ? Operand::A : Operand::B,
+        make_copy(program, CopyKind::Load, method, tensor, buffer, box), product_method_));
     return buffer;
   };
   const BufferId a_buffer = add_operand(problem_.a, a_tile(request), a_box_, load_a_);
@@ -128,10 +111,18 @@ GemmPipeline::GemmPipeline(const KernelRequest& request, GemmProblem problem,
   declare_products(request, launch, a_buffer, b_buffer);
 
   const auto peers = static_cast<int>(cluster_.rows + cluster_.columns);
-  full_ = launch.add_barriers({"full", peers}, shape_.slots);
+  if (loads_in_turn(request)) {
+    a_loaded_ = launch.barriers.add({"A loaded"});
+  }
+  full_ = launch.add_barriers({"full", a_loaded_ ? 1 : peers}, shape_.slots);
   if (style.loads.producer_warps > 0 || cluster_.area() > 1) {
     empty_ = launch.add_barriers({"empty", peers - 1, Awaited::Role}, shape_.slots);
   }
+  const Cycles first_addresses = method == CopyMethod::Tma ? Cycles(0)
+                                                           : launch.copies[load_a_].addressing +
+                                                                 launch.copies[load_b_].addressing;
+  setup_ = (request.cycles(style.costs.stage) * static_cast<double>(stages) + first_addresses) *
+           warpgroups(request);
   cluster_fence_ = add_stall(launch, request.cycles(style.costs.cluster_sync));
   const Bytes step =
       size_of(a.dtype) * a_tile(request).area() + size_of(b.dtype) * b_tile(request).area();
@@ -162,7 +153,7 @@ void GemmPipeline::declare_products(const KernelRequest& request, Launch& launch
        .swapped = swapped,
        .serialised = is_serialised(request)});
   // An operand of a narrower type is widened on its way to the matrix unit.
-  VectorCost cost{.stall = request.cycles(request.style.costs.step)};
+  VectorCost cost{.stall = request.cycles(request.style.costs.step) * warpgroups(request)};
   for (const BufferId operand : {a, b}) {
     const Buffer& buffer = launch.buffers[operand];
     cost.operations +=
@@ -198,96 +189,6 @@ GemmPipeline::Loads GemmPipeline::loads_of(TilePlace place, int rank) const {
           {slice(load_b_, place.matrix, problem_.in_b(0, place.column),
                  rank % cluster_.rows * b_box_.rows, cluster_.rows > 1 ? column_peers(rank) : 0),
            !problem_.transpose_b}};
-}
-
-const Instruction& GemmPipeline::at_step(Load& load, Span<Count> steps, Count index,
-                                         int slot) const {
-  const Count step = downwards_ ? steps.end - 1 - index : steps.begin + index;
-  Copy& copy = std::get<Copy>(load.copy);
-  if (load.depth_is_row) {
-    copy.in_tensor.row = step * tile_k_ + copy.in_buffer.row;
-  } else {
-    copy.in_tensor.column = step * tile_k_;
-  }
-  copy.slot = slot;
-  copy.barrier = full_ + slot;
-  return load.copy;
-}
-
-Script GemmPipeline::produce(TilePlace place, Span<Count> steps, Progress& progress) const {
-  Loads loads = loads_of(place, progress.block.rank);
-  RingCursor& ring = progress.loading;
-  for (Count step = 0; step < steps.size(); ++step) {
-    co_yield Wait{empty_ + ring.slot(), ring.lap()};
-    co_yield at_step(loads.a, steps, step, ring.slot());
-    co_yield at_step(loads.b, steps, step, ring.slot());
-    ring.advance();
-  }
-}
-
-Script GemmPipeline::consume(Span<Count> steps, Progress& progress) const {
-  const int rank = progress.block.rank;
-  const Ranks producers = cluster_.area() > 1 ? row_peers(rank) | column_peers(rank) : 0;
-  RingCursor& ring = progress.computing;
-  RingCursor released = ring;
-  for (Count step = 0; step < steps.size(); ++step) {
-    co_yield Wait{full_ + ring.slot(), ring.lap() + 1};
-    if (step_work_) {
-      co_yield Vector{step_work_};
-    }
-    if (spills_) {
-      co_yield spills_.round_trip(progress.block.cluster, progress.spill_trips);
-    }
-    co_yield Product{product_, ring.slot(), ring.slot(), step > 0};
-    ring.advance();
-    co_yield WaitProducts{shape_.overlap};
-    if (step >= shape_.overlap) {
-      co_yield Arrive{empty_ + released.slot(), producers};
-      released.advance();
-    }
-  }
-  if (shape_.overlap > 0) {
-    co_yield WaitProducts{0};
-    co_yield Arrive{empty_ + released.slot(), producers};
-  }
-}
-
-Script GemmPipeline::load_and_compute(TilePlace place, Span<Count> steps, bool accumulate,
-                                      Progress& progress) const {
-  const int rank = progress.block.rank;
-  Loads loads = loads_of(place, rank);
-  const Ranks peers = row_peers(rank) | column_peers(rank);
-  RingCursor& loading = progress.loading;
-  RingCursor& computing = progress.computing;
-  Count loaded = 0;
-  Count free_up_to = shape_.prologue;
-  for (Count step = 0; step < steps.size(); ++step) {
-    for (; loaded < std::min(free_up_to, steps.size()); ++loaded) {
-      // A multicast writes to the peers' slots too, so each must have finished with its own.
-      if (empty_ && loading.lap() > 0) {
-        if (cluster_fence_) {
-          co_yield Vector{cluster_fence_};
-        }
-        co_yield Arrive{empty_ + loading.slot(), peers};
-        co_yield Wait{empty_ + loading.slot(), loading.lap()};
-      }
-      co_yield at_step(loads.a, steps, loaded, loading.slot());
-      co_yield at_step(loads.b, steps, loaded, loading.slot());
-      loading.advance();
-    }
-    co_yield Wait{full_ + computing.slot(), computing.lap() + 1};
-    if (step_work_) {
-      co_yield Vector{step_work_};
-    }
-    if (spills_) {
-      co_yield spills_.round_trip(progress.block.cluster, progress.spill_trips);
-    }
-    co_yield Product{product_, computing.slot(), computing.slot(), accumulate || step > 0};
-    computing.advance();
-    co_yield WaitProducts{shape_.overlap};
-    free_up_to = step + 1 - shape_.overlap + shape_.slots;
-  }
-  co_yield WaitProducts{0};
 }
 
 }  // namespace tilesim

@@ -27,6 +27,8 @@ class GemmPipeline {
   BufferId accumulator() const { return accumulator_; }
   // Registers a thread, besides the style's base.
   double tile_words() const { return tile_words_; }
+  // What a block spends on the ring before its first load.
+  Cycles setup() const { return setup_; }
   void set_spills(const SpillTraffic& spills) { spills_ = spills; }
 
   Progress start(BlockIndex block) const {
@@ -53,6 +55,9 @@ class GemmPipeline {
   };
 
   void declare_products(const KernelRequest& request, Launch& launch, BufferId a, BufferId b);
+  Script load_in_turn(TilePlace place, Span<Count> steps, bool accumulate,
+                      Progress& progress) const;
+  Script load_ahead(TilePlace place, Span<Count> steps, bool accumulate, Progress& progress) const;
   Loads loads_of(TilePlace place, int rank) const;
   // The load of the step that comes `index`-th among `steps`.
   const Instruction& at_step(Load& load, Span<Count> steps, Count index, int slot) const;
@@ -68,6 +73,9 @@ class GemmPipeline {
   Extent b_box_;
   ProductMethod product_method_;
   PipelineShape shape_;
+  bool loads_first_ = false;
+  bool past_the_end_ = false;
+  Cycles setup_;
   double tile_words_ = 0;
 
   BufferId accumulator_;
@@ -76,6 +84,7 @@ class GemmPipeline {
   ProductId product_;
   BarrierId full_;
   BarrierId empty_;
+  BarrierId a_loaded_;
   VectorId step_work_;
   VectorId cluster_fence_;
   SpillTraffic spills_;

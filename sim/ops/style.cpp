@@ -29,6 +29,19 @@ void declare_structure(Parameters& keys, Style& style) {
                 "Rows and columns past the edge wrap around and load, rather than being masked");
   keys.optional("loads.peel_last_step", style.loads.peel_last_step,
                 "In a launch of whole tiles, the last step loads after the pipeline has drained");
+  keys.optional("loads.past_the_end", style.loads.past_the_end,
+                "The loop issues its loads beyond the last step too, masked");
+  keys.optional("loads.in_turn_up_to", style.loads.in_turn_up_to,
+                "With one stage and at most this many sums a thread, B is asked for only once A "
+                "has come",
+                {0, 65536});
+  keys.optional("loads.point", style.loads.point,
+                "Where in a step of warp-level products the loads are issued. Only "
+                "`within_product` hides their instructions");
+  keys.optional("loads.awaited_stages", style.loads.awaited_stages,
+                "Stage counts at which the compiler reuses the loads' address registers, so that "
+                "a warp waits until the port has taken each load",
+                {1, 64});
   keys.optional(
       "matrix.method", style.matrix.method,
       "`async` (WGMMA) or `warp` (`mma.sync`), which `async` becomes where it cannot run");
@@ -38,7 +51,7 @@ void declare_structure(Parameters& keys, Style& style) {
                 "A tile with too few rows for an asynchronous product is computed transposed");
   keys.optional("matrix.serialised_stages", style.matrix.serialised_stages,
                 "Stage counts at which the compiler waits after every asynchronous instruction, if "
-                "a warp has more than 16 rows",
+                "the tile has several bands of rows or the widest instruction",
                 {1, 64});
   keys.optional("matrix.serialised_in_clusters", style.matrix.serialised_in_clusters,
                 "Whether it always does so in a cluster");
@@ -85,14 +98,30 @@ void declare_limits(Parameters& keys, StyleLimits& limits) {
 
 void declare_costs(Parameters& keys, Style& style) {
   StyleCosts& costs = style.costs;
-  keys.optional("costs.setup", costs.setup, "A block's instructions before its first load");
-  keys.optional("costs.step", costs.step, "The loop's own instructions and barriers, each step");
-  keys.optional("costs.epilogue", costs.epilogue, "Addresses and barriers before a tile is stored");
+  keys.optional("costs.setup", costs.setup, "A block's instructions before its first load")
+      .fit_within("0 cycles", "5000 cycles");
+  keys.optional("costs.step", costs.step,
+                "The loop's own instructions and barriers, each step; in a GEMM, of each warpgroup")
+      .fit_within("0 cycles", "2000 cycles");
+  keys.optional("costs.stage", costs.stage, "A warpgroup's set-up of one stage and its barrier")
+      .fit_within("0 cycles", "500 cycles");
+  keys.optional("costs.address", costs.address,
+                "The address and mask of a row that a thread loads, or the coordinates and barrier "
+                "of a TMA load")
+      .fit_within("0 cycles", "200 cycles");
+  keys.optional("costs.awaited_load", costs.awaited_load,
+                "How much longer an awaited load instruction holds the scratchpad")
+      .fit_within("0 cycles", "8 cycles");
+  keys.optional("costs.epilogue", costs.epilogue, "Addresses and barriers before a tile is stored")
+      .fit_within("0 cycles", "5000 cycles");
   keys.optional("costs.cluster_sync", costs.cluster_sync,
-                "Without a producer: the fence before each cluster barrier");
-  keys.optional("costs.fixup", costs.fixup, "Rearranging one partial tile for a fix-up");
+                "Without a producer: the fence before each cluster barrier")
+      .fit_within("0 cycles", "1000 cycles");
+  keys.optional("costs.fixup", costs.fixup, "Rearranging one partial tile for a fix-up")
+      .fit_within("0 cycles", "6000 cycles");
   keys.optional("costs.convert", costs.convert, "Vector operations to convert and lay out a result",
-                {0, 100});
+                {0, 100})
+      .fit_within("0.5", "8");
 }
 
 // Every combination of one candidate entry's lists; its last key varies fastest.

@@ -30,6 +30,11 @@ constexpr auto names_of(Staging) {
   return std::array{"none", "pipeline", "own"};
 }
 
+enum class LoadPoint { AfterProduct, BeforeProduct, WithinProduct };
+constexpr auto names_of(LoadPoint) {
+  return std::array{"after_product", "before_product", "within_product"};
+}
+
 struct LoadStyle {
   CopyMethod method = CopyMethod::Async;
   Count producer_warps = 0;
@@ -37,6 +42,10 @@ struct LoadStyle {
   bool stage_in_registers = false;
   bool wrap_edges = false;
   bool peel_last_step = false;
+  bool past_the_end = false;
+  Count in_turn_up_to = 0;
+  LoadPoint point = LoadPoint::AfterProduct;
+  std::vector<Count> awaited_stages;
 };
 
 struct MatrixStyle {
@@ -76,6 +85,9 @@ struct StyleLimits {
 struct StyleCosts {
   Delay setup;
   Delay step;
+  Delay stage;
+  Delay address;
+  Delay awaited_load;
   Delay epilogue;
   Delay cluster_sync;
   Delay fixup;

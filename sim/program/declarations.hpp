@@ -56,6 +56,10 @@ constexpr auto names_of(AtomicKind) {
   return std::array{"add", "max", "min", "load", "store"};
 }
 
+// When the threads that issue a copy can go on: once the port has nearly taken all of it; once it
+// has taken all; or at once, because the instructions are spread among the products.
+enum class Issue { Queued, Awaited, Interleaved };
+
 // Moves a box between a tensor and a buffer. What lies outside the tensor loads as zeros and is not
 // stored.
 struct CopySpec {
@@ -72,6 +76,11 @@ struct CopySpec {
   int passes = 1;
   // Whether rows and columns past the edge are fetched all the same, from inside the tensor.
   bool wraps = false;
+  Issue issue = Issue::Queued;
+  // What each issuing warp spends on addresses and masks.
+  Cycles addressing{};
+  // How much longer than its data each instruction holds the scratchpad.
+  Cycles holds_scratchpad{};
   // As an update, `Load` only returns the value that it finds, and `Store` replaces it.
   AtomicKind atomic = AtomicKind::Add;
   bool acquires = false;

@@ -37,6 +37,7 @@ struct ScratchpadSpec {
   Bytes reserved;
   Bandwidth bandwidth;
   std::optional<Bandwidth> fill_bandwidth;
+  double async_fill_cost = 1;
 };
 
 struct MatrixUnitSpec {
@@ -70,6 +71,7 @@ struct DmaSpec {
   Bytes request{1};
   Bytes chunk{Count{32} << 10};
   Bytes in_flight{Count{256} << 10};
+  std::optional<Bytes> thread_in_flight;
   std::optional<Count> transfers;
   Delay tma_issue;
   Delay tma_latency;
@@ -106,6 +108,7 @@ struct CubeSpec {
   std::optional<Bandwidth> bandwidth;
   Delay share_window;
   double share_saving = 0;
+  double share_backlog = 0;
 };
 
 struct SipSpec {
@@ -145,6 +148,7 @@ struct LaunchSpec {
 
   Delay block_latency;
   Delay block_interval;
+  Delay jitter;
 };
 
 struct MeshSpec {

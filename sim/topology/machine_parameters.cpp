@@ -39,10 +39,16 @@ void declare_hierarchy(Parameters& keys, SipSpec& sip, CubeSpec& cube) {
   keys.optional("cube.bandwidth", cube.bandwidth,
                 "A cube's link to the crossbar, each way. Absent: unlimited");
   keys.optional("cube.share_window", cube.share_window,
-                "PEs of a cube that ask the cache for one tile within this time share the request");
+                "How long after a hit, or after a miss is filled, the cache still merges other "
+                "requests of the same cube with it");
   keys.optional("cube.share_saving", cube.share_saving,
-                "The part of a shared request that neither the cache nor the cube's link carries",
+                "The most that merging saves the cache and the cube's link; 0.75 is four requests "
+                "to an answer",
                 kFraction);
+  keys.optional("cube.share_backlog", cube.share_backlog,
+                "The part of a request's wait in the queues during which others can still merge",
+                kFraction)
+      .fit_within("0", "1");
 }
 
 void declare_pe(Parameters& keys, PeSpec& pe) {
@@ -91,6 +97,10 @@ void declare_scratchpad(Parameters& keys, ScratchpadSpec& scratchpad) {
   keys.optional(
       "pe.scratchpad.fill_bandwidth", scratchpad.fill_bandwidth,
       "A port of its own for what TMA loads. Absent: they take their time from the other uses");
+  keys.optional("pe.scratchpad.async_fill_cost", scratchpad.async_fill_cost,
+                "The time that a byte of `cp.async` takes from the other uses, over a read byte's",
+                kCost)
+      .fit_within("0.5", "2");
 }
 
 void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
@@ -113,13 +123,15 @@ void declare_matrix(Parameters& keys, MatrixUnitSpec& matrix) {
                 {0, 0.95})
       .fit_within("0.5", "0.85");
   keys.optional("pe.matrix.queue_depth", matrix.queue_depth,
-                "Asynchronous instructions that a warp can have waiting before issue blocks",
-                {0, 1024});
+                "Asynchronous instructions that a partition can have waiting before issue blocks",
+                {0, 1024})
+      .fit_within("2", "12");
   keys.optional("pe.matrix.warp_rate", matrix.warp_rate,
                 "The rate of warp-level products (`mma.sync`), as a part of `pe.matrix.rate`",
                 kPositiveFraction);
   keys.optional("pe.matrix.warp_latency", matrix.warp_latency,
-                "The fill and drain of a tile of warp-level products");
+                "The fill and drain of a tile of warp-level products")
+      .fit_within("0 cycles", "300 cycles");
   keys.optional("pe.matrix.shares_vector_slot", matrix.shares_vector_slot,
                 "Whether matrix and vector work (GEMM and MATH) exclude each other");
 }
@@ -145,15 +157,22 @@ void declare_dma(Parameters& keys, DmaSpec& dma) {
   keys.optional("pe.dma.chunk", dma.chunk, "A long transfer reserves its route this much at a time",
                 {256, 0x1p24});
   keys.optional("pe.dma.in_flight", dma.in_flight, "Most bytes in flight from one PE, each way",
-                kPositiveSize);
+                kPositiveSize)
+      .fit_within("32 KiB", "256 KiB");
+  keys.optional("pe.dma.thread_in_flight", dma.thread_in_flight,
+                "The same for loads that threads issue. Absent: as many", kPositiveSize)
+      .fit_within("32 KiB", "256 KiB");
   keys.optional("pe.dma.transfers", dma.transfers,
                 "Most transfers in flight from one PE, each way. Absent: unlimited", {1, 65536});
-  keys.optional("pe.dma.tma_issue", dma.tma_issue, "What issuing one box costs the issuing warp");
+  keys.optional("pe.dma.tma_issue", dma.tma_issue, "What issuing one box costs the issuing warp")
+      .fit_within("10 cycles", "120 cycles");
   keys.optional("pe.dma.tma_latency", dma.tma_latency, "What the engine adds to a copy's latency");
   keys.optional("pe.dma.thread_issue", dma.thread_issue,
-                "What one per-thread copy, load or store instruction costs its warp");
+                "What one per-thread copy or asynchronous product instruction costs its warp")
+      .fit_within("4 cycles", "40 cycles");
   keys.optional("pe.dma.thread_queue", dma.thread_queue,
-                "Threads stall while more than this waits for the port", kSize);
+                "Threads stall while more than this waits for the port", kSize)
+      .fit_within("0 KiB", "32 KiB");
 }
 
 void declare_cache(Parameters& keys, CacheSpec& cache) {
@@ -164,18 +183,24 @@ void declare_cache(Parameters& keys, CacheSpec& cache) {
   keys.optional("cache.halves", cache.halves,
                 "Whether it has two halves, each of which copies what its cubes read of the other");
   keys.optional("cache.copy_cost", cache.copy_cost,
-                "The extra room that data takes when both halves read it", kFraction);
+                "The extra room that data takes when both halves read it", kFraction)
+      .fit_within("0", "1");
   keys.optional("cache.bandwidth", cache.bandwidth, "Reads, all PEs together. Absent: unlimited");
   keys.optional("cache.write_cost", cache.write_cost, "A written byte's time over a read byte's",
                 kCostOfOneOrMore);
   keys.optional("cache.padding_cost", cache.padding_cost,
-                "The same for a byte in an out-of-bounds row of a TMA box", kCost);
+                "The same for a byte in an out-of-bounds row of a TMA box, since a few slices "
+                "serve all those",
+                kCost)
+      .fit_within("0", "6");
   keys.optional("cache.smallest_request", cache.smallest_request,
                 "A shorter request takes the cache and the links as long as one of this size",
-                {1, 4096});
+                {1, 4096})
+      .fit_within("32 B", "128 B");
   keys.optional("cache.latency", cache.latency, "A hit, from the PE and back");
   keys.optional("cache.loaded_latency", cache.loaded_latency,
-                "Added to that, times the square of the utilisation");
+                "Added to that, times the square of the utilisation")
+      .fit_within("0 ns", "600 ns");
   keys.optional("cache.far_latency", cache.far_latency, "Added for lines in the other half");
   keys.optional("cache.far_bandwidth", cache.far_bandwidth,
                 "Between the halves, both ways together. Absent: unlimited");
@@ -189,12 +214,14 @@ void declare_memory(Parameters& keys, MemorySpec& memory) {
                 kPositiveFraction);
   keys.optional("memory.strided_cost", memory.strided_cost,
                 "The time to read a tile whose rows lie apart, over a contiguous one's",
-                kCostOfOneOrMore);
+                kCostOfOneOrMore)
+      .fit_within("1", "1.5");
   keys.optional("memory.write_cost", memory.write_cost, "A written byte's time over a read byte's",
                 kCostOfOneOrMore);
   keys.required("memory.latency", memory.latency, "What memory adds to the network and the cache");
   keys.optional("memory.loaded_latency", memory.loaded_latency,
-                "Added to that, times the square of the utilisation");
+                "Added to that, times the square of the utilisation")
+      .fit_within("0 ns", "1000 ns");
 }
 
 void declare_launch(Parameters& keys, LaunchSpec& launch) {
@@ -203,6 +230,9 @@ void declare_launch(Parameters& keys, LaunchSpec& launch) {
                 "From a block's end to the start of the block that takes its place");
   keys.optional("launch.block_interval", launch.block_interval,
                 "The least time between two block starts in a SIP");
+  keys.optional("launch.jitter", launch.jitter,
+                "A block starts, and frees its place, up to this much late; the same on every run")
+      .fit_within("0 ns", "500 ns");
 }
 
 void declare_network(Parameters& keys, NetworkSpec& network) {

@@ -2,6 +2,8 @@ format: 1
 extends: generic_gemm_async
 description: cuBLAS where TMA cannot be used; cp.async and mma.sync
 
+loads:
+  point: within_product
 matrix:
   method: warp
 

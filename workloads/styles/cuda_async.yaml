@@ -5,6 +5,7 @@ validated_dtypes: [f16, bf16]
 
 loads:
   method: async
+  point: before_product
 matrix:
   method: warp
 stores:
@@ -19,9 +20,11 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 600 cycles, source: assumed}
-  step: {value: 275 cycles, source: fit}
+  setup: {value: 100 cycles, source: assumed}
+  step: {value: 180 cycles, source: fit}
+  address: {value: 2 cycles, source: fit}
   epilogue: {value: 1500 cycles, source: fit}
+  convert: {value: 1, source: fit}
 registers:
   base: {value: 63, source: compiler reports}
   per_copy: {value: 2.5, source: compiler reports}

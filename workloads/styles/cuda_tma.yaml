@@ -20,8 +20,8 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 2510 cycles, source: fit}
-  step: {value: 66.2 cycles, source: fit}
+  setup: {value: 2000 cycles, source: fit}
+  address: {value: 33 cycles, source: fit}
   epilogue: {value: 1370 cycles, source: fit}
   fixup: {value: 294 cycles, source: fit}
 registers:

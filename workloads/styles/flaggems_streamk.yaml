@@ -5,6 +5,7 @@ validated_dtypes: [f16, bf16]
 
 loads:
   wrap_edges: true
+  past_the_end: false
   peel_last_step: true
 schedule:
   allowed: [stream_k]
@@ -12,7 +13,11 @@ schedule:
   separate_launch: true
 
 costs:
-  step: {value: 573 cycles, source: fit}
+  step: {value: 290 cycles, source: fit}
+  address: {value: 0 cycles, source: part of step}
+  awaited_load: {value: 0 cycles, source: part of step}
+  epilogue: {value: 800 cycles, source: fit}
+  convert: {value: 3.2, source: fit}
   fixup: {value: 2230 cycles, source: fit}
 
 candidates:

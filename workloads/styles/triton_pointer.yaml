@@ -6,6 +6,9 @@ validated_dtypes: [f16]
 loads:
   method: async
   stage_in_registers: true
+  past_the_end: true
+  in_turn_up_to: 32
+  awaited_stages: [2, 3]
 matrix:
   serialised_stages: [2]
 stores:
@@ -16,10 +19,11 @@ limits:
   tile_m_multiple: 16
 
 costs:
-  setup: {value: 600 cycles, source: assumed}
-  step: {value: 73.8 cycles, source: fit}
-  epilogue: {value: 1330 cycles, source: fit}
-  convert: {value: 3.47, source: fit}
+  setup: {value: 100 cycles, source: assumed}
+  address: {value: 19 cycles, source: fit}
+  awaited_load: {value: 2 cycles, source: fit}
+  epilogue: {value: 390 cycles, source: fit}
+  convert: {value: 3.2, source: fit}
 registers:
   base: {value: 23, source: compiler reports}
   per_copy: {value: 3.1, source: compiler reports}

@@ -6,6 +6,7 @@ validated_dtypes: [f16]
 loads:
   method: tma
   stage_in_registers: true
+  in_turn_up_to: 65536
 stores:
   method: tma
   staging: pipeline
@@ -14,8 +15,11 @@ limits:
   tile_m_multiple: 16
 
 costs:
-  setup: {value: 600 cycles, source: assumed}
-  epilogue: {value: 1140 cycles, source: fit}
+  setup: {value: 200 cycles, source: assumed}
+  stage: {value: 115 cycles, source: fit}
+  step: {value: 95 cycles, source: fit}
+  epilogue: {value: 430 cycles, source: fit}
+  convert: {value: 0.5, source: fit}
 registers:
   base: {value: 26, source: compiler reports}
   fragments: {value: 0.32, source: compiler reports}
