@@ -68,6 +68,7 @@ add_executable(tilesim-gpu
   measure/gpu_rig.cpp
   probes/bandwidths.cpp
   probes/bench.cpp
+  probes/clock_course.cpp
   probes/laps.cpp
   probes/power.cpp
   probes/probes.cpp
@@ -86,4 +87,4 @@ target_compile_options(tilesim-gpu PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")
 target_include_directories(tilesim-gpu SYSTEM PRIVATE ${TILESIM_CUPTI_INCLUDE_DIR})
 target_link_libraries(tilesim-gpu PRIVATE
-  tilesim_gpu_host CUDA::cudart_static CUDA::cublas ${TILESIM_CUPTI_LIBRARY})
+  tilesim_gpu_host CUDA::cudart_static CUDA::cublas Threads::Threads ${TILESIM_CUPTI_LIBRARY})

@@ -93,6 +93,7 @@ std::string_view usage() {
 
   tilesim-gpu measure CASES.csv [-o MEASURED.csv] [--launches N]
       Checks each case's result, then times N launches (7). `tilesim compare` reads the output.
+      A sustained case is timed for a second instead, and gives the board's power.
   tilesim-gpu check CASES.csv [-o CHECKED.csv] [--launches N]
       Checks the result of each of N launches (2) and times none, so it runs under a sanitizer.
   tilesim-gpu probe [-o PROBES.csv]

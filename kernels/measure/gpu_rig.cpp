@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <span>
 #include <thread>
 #include <utility>
 
@@ -25,9 +24,11 @@ constexpr int kHoldUs = 150;
 constexpr double kRestFactor = 10;
 constexpr double kShortestRestUs = 1e3;
 constexpr double kLongestRestUs = 2e5;
-// The power cap takes a few tenths of a second to bring the clock down, or to let it back up.
-constexpr PowerMeter::Duration kSettlingTime{600};
-constexpr PowerMeter::Duration kMeteringTime{400};
+// The cap holds the mean power of the last second, by swinging the clock by up to a quarter within
+// it. So only the mean of a whole second is steady.
+constexpr PowerMeter::Duration kCapPeriod{1000};
+constexpr PowerMeter::Duration kSettlingTime{300};
+constexpr PowerMeter::Duration kRecoveryTime{600};
 constexpr double kLeadInUs = 2e4;
 constexpr double kMostLeadInLaunches = 500;
 
@@ -39,7 +40,7 @@ void launch_repeatedly(Experiment& experiment, int launches) {
 }
 
 // An operation's kernels are those between two stamps.
-std::vector<Timing> timed_launches(const std::vector<KernelRecord>& kernels, int launches) {
+std::vector<Timing> timed_launches(const std::vector<KernelRecord>& kernels, std::size_t launches) {
   std::vector<Timing> timings;
   Timing timing;
   double longest_ns = 0;
@@ -62,15 +63,14 @@ std::vector<Timing> timed_launches(const std::vector<KernelRecord>& kernels, int
       }
     }
   }
-  if (inside || std::ssize(timings) != launches) {
+  if (inside || timings.size() != launches) {
     throw GpuError("CUPTI lost the launch's records.");
   }
   return timings;
 }
 
-// `stamps` holds every SM's before a launch, then every SM's after it. Each SM has its own cycle
-// counter, so only an SM that got both stamps can tell. 0 if none did.
-double clock_mhz(std::span<const ClockStamp> stamps) {
+// Each SM has its own cycle counter, so only an SM that got both stamps can tell. 0 if none did.
+double clock_mhz(const std::vector<ClockStamp>& stamps) {
   const std::size_t sms = stamps.size() / 2;
   std::vector<double> clocks;
   for (std::size_t sm = 0; sm < sms; ++sm) {
@@ -84,7 +84,7 @@ double clock_mhz(std::span<const ClockStamp> stamps) {
   return clocks.empty() ? 0 : mean(clocks);
 }
 
-Timing median_timing(const std::vector<Timing>& timings) {
+Timing summary(const std::vector<Timing>& timings, double (*typical)(const std::vector<double>&)) {
   std::vector<double> times;
   std::vector<double> clocks;
   for (const Timing& timing : timings) {
@@ -92,15 +92,19 @@ Timing median_timing(const std::vector<Timing>& timings) {
     clocks.push_back(timing.clock_mhz);
   }
   Timing timing = timings.back();
-  timing.time_us = median(times);
+  timing.time_us = typical(times);
   timing.spread = spread(times);
-  timing.clock_mhz = median(clocks);
+  timing.clock_mhz = typical(clocks);
   return timing;
 }
 
 }  // namespace
 
-GpuRig::GpuRig() : device_(open_device()), flusher_(device_), meter_(pci_bus_id()) {}
+GpuRig::GpuRig()
+    : device_(open_device()),
+      flusher_(device_),
+      meter_(pci_bus_id()),
+      stamps_(std::int64_t{2 * sizeof(ClockStamp)} * device_.sm_count) {}
 
 std::unique_ptr<Experiment> GpuRig::set_up(const Case& next) {
   return std::visit([](const auto& operation) { return make_experiment(operation); },
@@ -109,67 +113,67 @@ std::unique_ptr<Experiment> GpuRig::set_up(const Case& next) {
 
 // Both ways start with a launch that warms the cache, and tells how long the others will be.
 Timing GpuRig::time(Experiment& experiment, const Conditions& conditions, int launches) {
-  return conditions.sustained ? time_sustained(experiment, conditions, launches)
+  return conditions.sustained ? time_sustained(experiment, conditions)
                               : time_bursts(experiment, conditions, launches);
 }
 
-Timing GpuRig::time_bursts(Experiment& experiment, const Conditions& conditions, int launches) {
+Timing GpuRig::time_bursts(Experiment& experiment, const Conditions& conditions,
+                           int launches) const {
   std::this_thread::sleep_until(recovered_at_);
-  const double first_us = time_launches(experiment, conditions, 1, 0).front().time_us;
+  const double first_us = time_one_launch(experiment, conditions).time_us;
   const Microseconds rest{std::clamp(kRestFactor * first_us, kShortestRestUs, kLongestRestUs)};
   std::vector<Timing> timings;
   for (int launch = 0; launch < launches; ++launch) {
     std::this_thread::sleep_for(rest);
-    timings.push_back(time_launches(experiment, conditions, 1, 0).front());
+    timings.push_back(time_one_launch(experiment, conditions));
   }
-  return median_timing(timings);
+  return summary(timings, median);
 }
 
-Timing GpuRig::time_sustained(Experiment& experiment, const Conditions& conditions, int launches) {
-  const double first_us = time_launches(experiment, conditions, 1, 0).front().time_us;
+Timing GpuRig::time_sustained(Experiment& experiment, const Conditions& conditions) {
+  const double first_us = time_one_launch(experiment, conditions).time_us;
   const int lead_in = static_cast<int>(std::clamp(kLeadInUs / first_us, 1.0, kMostLeadInLaunches));
-  const std::optional<double> watts = meter_.mean_watts(kSettlingTime, kMeteringTime, [&] {
+  for (const auto start = HostClock::now(); HostClock::now() - start < kSettlingTime;) {
     synchronize();
-    launch_repeatedly(experiment, lead_in);
+    queue_launch(experiment, conditions, lead_in);
+  }
+  // Each round reads the stamps of the round before, and leaves the GPU busy for the meter.
+  std::vector<double> clocks;
+  std::optional<double> watts;
+  synchronize();
+  const std::vector<KernelRecord> kernels = trace_kernels([&] {
+    watts = meter_.mean_watts({}, kCapPeriod, [&] {
+      clocks.push_back(clock_mhz(stamps_.read<ClockStamp>()));
+      queue_launch(experiment, conditions, lead_in);
+    });
   });
-  // One trace takes them all, since a pause between two would let the clock rise.
-  Timing timing = median_timing(time_launches(experiment, conditions, launches, lead_in));
+  Timing timing = summary(timed_launches(kernels, clocks.size()), mean);
+  timing.clock_mhz = mean(clocks);
   timing.watts = watts;
-  recovered_at_ = std::chrono::steady_clock::now() + kSettlingTime;
+  recovered_at_ = HostClock::now() + kRecoveryTime;
   return timing;
 }
 
-std::vector<Timing> GpuRig::time_launches(Experiment& experiment, const Conditions& conditions,
-                                          int launches, int lead_in) {
-  const std::size_t stamps_each = 2 * static_cast<std::size_t>(device_.sm_count);
-  const auto bytes = static_cast<std::int64_t>(stamps_each * sizeof(ClockStamp)) * launches;
-  if (stamps_.bytes() != bytes) {
-    stamps_ = Buffer(bytes);
-  }
+Timing GpuRig::time_one_launch(Experiment& experiment, const Conditions& conditions) const {
+  Timing timing =
+      timed_launches(trace_kernels([&] { queue_launch(experiment, conditions, 0); }), 1).front();
+  timing.clock_mhz = clock_mhz(stamps_.read<ClockStamp>());
+  return timing;
+}
+
+void GpuRig::queue_launch(Experiment& experiment, const Conditions& conditions, int lead_in) const {
   stamps_.clear();
-  const auto queue_launches = [&] {
-    ClockStamp* before = stamps_.data<ClockStamp>();
-    for (int launch = 0; launch < launches; ++launch, before += stamps_each) {
-      launch_repeatedly(experiment, lead_in);
-      experiment.reset();
-      if (conditions.cold) {
-        flusher_.flush();
-      }
-      if (lead_in == 0) {
-        hold_stream(kHoldUs);
-      }
-      stamp_clocks(before, device_.sm_count);
-      experiment.launch();
-      stamp_clocks(before + device_.sm_count, device_.sm_count);
-    }
-  };
-  std::vector<Timing> timings = timed_launches(trace_kernels(queue_launches), launches);
-  const std::vector<ClockStamp> stamped = stamps_.read<ClockStamp>();
-  for (std::size_t launch = 0; launch < timings.size(); ++launch) {
-    timings[launch].clock_mhz =
-        clock_mhz(std::span(stamped).subspan(launch * stamps_each, stamps_each));
+  launch_repeatedly(experiment, lead_in);
+  experiment.reset();
+  if (conditions.cold) {
+    flusher_.flush();
   }
-  return timings;
+  if (lead_in == 0) {
+    hold_stream(kHoldUs);
+  }
+  stamp_clocks(stamps_.data<ClockStamp>(), device_.sm_count);
+  experiment.launch();
+  stamp_clocks(stamps_.data<ClockStamp>() + device_.sm_count, device_.sm_count);
 }
 
 }  // namespace tilesim::gpu

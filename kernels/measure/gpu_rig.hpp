@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <vector>
 
 #include "kernels/measure/campaign.hpp"
 #include "kernels/runtime/buffer.hpp"
@@ -20,19 +19,21 @@ class GpuRig final : public Rig {
   Timing time(Experiment& experiment, const Conditions& conditions, int launches) override;
 
  private:
-  // Each launch comes straight after `lead_in` others.
-  std::vector<Timing> time_launches(Experiment& experiment, const Conditions& conditions,
-                                    int launches, int lead_in);
-  Timing time_bursts(Experiment& experiment, const Conditions& conditions, int launches);
-  Timing time_sustained(Experiment& experiment, const Conditions& conditions, int launches);
+  using HostClock = std::chrono::steady_clock;
+
+  Timing time_bursts(Experiment& experiment, const Conditions& conditions, int launches) const;
+  Timing time_sustained(Experiment& experiment, const Conditions& conditions);
+  Timing time_one_launch(Experiment& experiment, const Conditions& conditions) const;
+  // One launch between two stamps, straight after `lead_in` others.
+  void queue_launch(Experiment& experiment, const Conditions& conditions, int lead_in) const;
 
   DeviceFacts device_;
   CacheFlusher flusher_;
   PowerMeter meter_;
-  // Kept between launches, so that no allocation comes between two of them.
+  // Every SM's before the launch, then every SM's after it.
   Buffer stamps_;
   // When the clock will have recovered from the last sustained case.
-  std::chrono::steady_clock::time_point recovered_at_{};
+  HostClock::time_point recovered_at_{};
 };
 
 }  // namespace tilesim::gpu

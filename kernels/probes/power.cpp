@@ -2,6 +2,7 @@
 
 #include "kernels/probes/power.hpp"
 
+#include <future>
 #include <thread>
 
 #include "kernels/probes/probes.hpp"
@@ -12,13 +13,18 @@
 namespace tilesim::gpu {
 namespace {
 
-constexpr PowerMeter::Duration kSettlingTime{400};
-constexpr PowerMeter::Duration kMeteringTime{300};
-constexpr std::int64_t kBytesPerLaunch = 64'000 * kMiB;
+constexpr PowerMeter::Duration kSettlingTime{250};
+constexpr PowerMeter::Duration kMeteringTime{400};
+constexpr std::int64_t kBytesPerLaunch = 1'000'000 * kMiB;
 
 const PowerMeter& meter() {
   static const PowerMeter kMeter(pci_bus_id());
   return kMeter;
+}
+
+std::optional<double> settled_watts() {
+  return meter().mean_watts(kSettlingTime, kMeteringTime,
+                            [] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); });
 }
 
 void probe_reads(Bench& bench, const std::string& name, std::int64_t footprint,
@@ -43,9 +49,12 @@ std::optional<Laps> report_power(Bench& bench, const std::string& name, const st
   if (!meter().watts()) {
     return std::nullopt;
   }
+  std::future<std::optional<double>> metering = std::async(std::launch::async, settled_watts);
   std::optional<Laps> laps;
-  const std::optional<double> watts =
-      meter().mean_watts(kSettlingTime, kMeteringTime, [&] { laps = launch(); });
+  while (metering.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    laps = launch();
+  }
+  const std::optional<double> watts = metering.get();
   if (!watts || !laps) {
     return std::nullopt;
   }
@@ -56,9 +65,7 @@ std::optional<Laps> report_power(Bench& bench, const std::string& name, const st
 
 void probe_power(Bench& bench) {
   const std::optional<double> limit = meter().limit_watts();
-  const std::optional<double> idle = meter().mean_watts(kSettlingTime, kMeteringTime, [] {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  });
+  const std::optional<double> idle = settled_watts();
   if (!limit || !idle) {
     return;
   }
@@ -69,8 +76,6 @@ void probe_power(Bench& bench) {
               "while every SM copies its own lines of L2 to shared memory.");
   probe_reads(bench, "dram_reads", bench.arena.bytes(),
               "while every SM copies from DRAM to shared memory.");
-  // The probes of the clock must find the power cap at rest.
-  std::this_thread::sleep_for(kSettlingTime);
 }
 
 }  // namespace tilesim::gpu

@@ -9,7 +9,7 @@
 
 namespace tilesim::gpu {
 
-// Repeats a launch of some 20 ms until the power has settled, and reports power_NAME and
+// Repeats a long launch until the power has settled, and reports power_NAME and
 // clock_NAME. Returns the laps of a launch at that power, or nothing if the board does not tell its
 // power.
 std::optional<Laps> report_power(Bench& bench, const std::string& name, const std::string& how,

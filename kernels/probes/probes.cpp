@@ -60,6 +60,7 @@ void run_probes(const DeviceFacts& device, OutputTable& output) {
   // Last, because they heat the GPU.
   probe_power(bench);
   if (device.is_hopper()) {
+    probe_wgmma_power(bench);
     probe_wgmma(bench);
   }
 }

@@ -20,5 +20,6 @@ void probe_clusters(Bench& bench);
 void probe_tma_loads(Bench& bench);
 void probe_tma_stores(Bench& bench);
 void probe_wgmma(Bench& bench);
+void probe_wgmma_power(Bench& bench);
 
 }  // namespace tilesim::gpu

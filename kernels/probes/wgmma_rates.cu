@@ -3,6 +3,7 @@
 #include <chrono>
 #include <thread>
 
+#include "kernels/probes/clock_course.hpp"
 #include "kernels/probes/power.hpp"
 #include "kernels/probes/probes.hpp"
 #include "kernels/probes/stopwatch.cuh"
@@ -18,6 +19,7 @@ namespace {
 constexpr int kPerStep = 4;
 // Of two warpgroups at N = 256.
 constexpr int kBusyCyclesPerStep = 1024;
+constexpr int kBOffset = 16 * kKiB;
 constexpr int kOperandBytes = 48 * kKiB;
 constexpr int kFillRows = 256;
 constexpr int kFillBytes = kFillRows * 128;
@@ -36,11 +38,25 @@ struct Load {
   // A further warp fetches boxes from L2 meanwhile, no closer together than this.
   bool fills = false;
   int cycles_per_fill = 0;
+  // As in the rows of a tile that lie outside the tensor.
+  bool zeros_in_a = false;
+  // Instead of fills, the first block's further warp notes the clock here.
+  ClockStamp* course = nullptr;
 };
 
 __device__ void wait_until(std::int64_t cycle) {
   while (clock64() < cycle) {
     __nanosleep(20);
+  }
+}
+
+__device__ void note_course(ClockStamp* course) {
+  const std::int64_t start = timer_ns();
+  for (int index = 0; index < kCourseStamps; ++index) {
+    while (timer_ns() < start + index * kCourseIntervalNs) {
+      __nanosleep(100);
+    }
+    course[index] = {clock64(), timer_ns()};
   }
 }
 
@@ -72,7 +88,7 @@ __device__ int fill(const CUtensorMap& map, const Load& load, SmemAddress base,
 template <int N, bool AInRegisters>
 __device__ unsigned multiply(const Load& load, SmemAddress base, int warpgroup) {
   const std::uint64_t a = smem_operand(base + warpgroup * 8 * kKiB);
-  const std::uint64_t b = smem_operand(base + 16 * kKiB);
+  const std::uint64_t b = smem_operand(base + kBOffset);
   const Fragment fragment = reinterpret_cast<const Fragment*>(dynamic_smem())[threadIdx.x];
   float sums[N / 2] = {};
   const auto issue_step = [&] {
@@ -122,7 +138,8 @@ __global__ void __launch_bounds__(2 * kWarpgroupSize + kWarpSize)
     done = 0;
   }
   for (int chunk = threadIdx.x; chunk < kOperandBytes / 16; chunk += blockDim.x) {
-    reinterpret_cast<uint4*>(dynamic_smem())[chunk] = noise[chunk];
+    reinterpret_cast<uint4*>(dynamic_smem())[chunk] =
+        load.zeros_in_a && chunk < kBOffset / 16 ? uint4{} : noise[chunk];
   }
   fence_smem_for_async();
   const SmemAddress base = smem_address(dynamic_smem());
@@ -134,6 +151,8 @@ __global__ void __launch_bounds__(2 * kWarpgroupSize + kWarpSize)
     done = 1;
   } else if (load.fills && elect_one()) {
     fills[blockIdx.x] = fill(map, load, base, done);
+  } else if (load.course != nullptr && blockIdx.x == 0 && elect_one()) {
+    note_course(load.course);
   }
   stopwatch.stop(laps, residue);
 }
@@ -231,24 +250,36 @@ void probe_clock(Bench& bench) {
   };
   report_clock(bench, "load_with_fills", like_a_gemm(kBurstSteps),
                "in a burst of WGMMA while each SM reads 32 B a cycle from L2.");
-  run<256>(bench, like_a_gemm(1'500'000));
-  bench.report("clock_sustained", run<256>(bench, like_a_gemm(300'000)).clock_mhz(), Unit::Mhz,
-               "SM cycles over time after a second of WGMMA with 32 B a cycle from L2.");
+  run<256>(bench, like_a_gemm(400'000));
+  bench.report("clock_sustained", run<256>(bench, like_a_gemm(1'400'000)).clock_mhz(), Unit::Mhz,
+               "SM cycles over time in a second of WGMMA with 32 B a cycle from L2.");
 }
 
-template <int N>
-void probe_matrix_power(Bench& bench, const std::string& name, int percent) {
-  constexpr int kLaunchCycles = 30'000'000;
-  const int cycles_per_step = kBusyCyclesPerStep * N / 256 * 100 / percent;
+void probe_sag(Bench& bench) {
+  const Buffer stamps(kCourseStamps * std::int64_t{sizeof(ClockStamp)});
   const Load load{.blocks = bench.device.sm_count,
-                  .steps = kLaunchCycles / cycles_per_step,
-                  .cycles_per_step = percent == 100 ? 0 : cycles_per_step};
-  const std::string how = "while every SM repeats f16 64x" + std::to_string(N) +
-                          "x16 WGMMAs on random data, at up to " + std::to_string(percent) +
-                          "% of the peak rate.";
+                  .steps = 300,
+                  .cycles_per_step = kBusyCyclesPerStep * 4 / 3,
+                  .course = stamps.data<ClockStamp>()};
+  report_clock_course(bench, "in a burst with the tensor cores 75% busy on random data.", [&] {
+    run<256>(bench, load);
+    return stamps.read<ClockStamp>();
+  });
+}
+
+// At a rate that stays well below the power cap.
+void report_matrix_power(Bench& bench, const std::string& name, int one_in, bool zeros_in_a) {
+  constexpr int kLaunchCycles = 640'000'000;
+  const Load load{.blocks = bench.device.sm_count,
+                  .steps = kLaunchCycles / (kBusyCyclesPerStep * one_in),
+                  .cycles_per_step = kBusyCyclesPerStep * one_in,
+                  .zeros_in_a = zeros_in_a};
+  const std::string how = "while every SM repeats f16 WGMMAs at 1/" + std::to_string(one_in) +
+                          " of the peak rate, " +
+                          (zeros_in_a ? "with zeros in A." : "on random data.");
   if (const std::optional<Laps> laps =
-          report_power(bench, name, how, [&] { return run<N>(bench, load); })) {
-    bench.report("matrix_rate_" + name, flops(N, load) / laps->mean_cycles(), Unit::FlopPerCycle,
+          report_power(bench, name, how, [&] { return run<256>(bench, load); })) {
+    bench.report("matrix_rate_" + name, flops(256, load) / laps->mean_cycles(), Unit::FlopPerCycle,
                  "Each SM's rate " + how);
   }
 }
@@ -266,11 +297,13 @@ void probe_wgmma(Bench& bench) {
   probe_fills<128>(bench);
   probe_fills<256>(bench);
   probe_clock(bench);
-  probe_matrix_power<256>(bench, "wgmma_full", 100);
-  probe_matrix_power<256>(bench, "wgmma_half", 50);
-  probe_matrix_power<256>(bench, "wgmma_quarter", 25);
-  probe_matrix_power<64>(bench, "wgmma_quarter_n64", 25);
-  probe_matrix_power<256>(bench, "wgmma_trickle", 2);
+}
+
+void probe_wgmma_power(Bench& bench) {
+  report_matrix_power(bench, "waiting", 4096, false);
+  probe_sag(bench);
+  report_matrix_power(bench, "wgmma_zeros", 3, true);
+  report_matrix_power(bench, "wgmma", 3, false);
 }
 
 }  // namespace tilesim::gpu
