@@ -80,6 +80,17 @@ struct Codec<std::vector<Value>> {
   }
 };
 
+// Whether a value is one number that varies smoothly, with or without a unit.
+template <class Value>
+inline constexpr bool kIsSmooth = std::is_floating_point_v<Value> || requires(Value value) {
+  value.real();
+}
+|| requires(Value value) {
+  value.amount;
+};
+template <class Value>
+inline constexpr bool kIsSmooth<std::optional<Value>> = kIsSmooth<Value>;
+
 }  // namespace detail
 
 // Any value as a file would hold it; empty for an absent one.
@@ -97,6 +108,7 @@ struct Parameter {
   // The field's value as text; empty if it has none.
   std::function<std::string()> write;
   std::function<std::string()> allowed;
+  bool smooth = false;
   // What is physically plausible, written like the value. Empty for a key that is seldom fitted.
   std::string_view least_fitted{};
   std::string_view most_fitted{};
@@ -117,7 +129,8 @@ class Parameters {
     all_.push_back(
         {std::move(path), meaning, false,
          [&field, range](std::string_view text) { return Codec::read(text, field, range); },
-         [&field] { return Codec::write(field); }, [range] { return Codec::allowed(range); }});
+         [&field] { return Codec::write(field); }, [range] { return Codec::allowed(range); },
+         detail::kIsSmooth<Value>});
     return all_.back();
   }
 

@@ -17,6 +17,7 @@ namespace {
 constexpr double kJudgingShare = 0.1;
 // A prediction that is further off than this factor, or that fails, counts as this far off.
 constexpr double kWorstRatio = 10;
+constexpr Count kFewestRowsPerValue = 5;
 
 std::vector<double> residuals_of(const Measurements& rows,
                                  const std::vector<Prediction>& predictions) {
@@ -157,6 +158,12 @@ class Fitter {
     } else if (after.mean_absolute > before.mean_absolute) {
       doubts.push_back(fmt::format("the error on held-out shapes rose from {:.2f}% to {:.2f}%.",
                                    before.mean_absolute, after.mean_absolute));
+    }
+    if (const Count rows = result_.fitted.after.overall.count;
+        rows < kFewestRowsPerValue * std::ssize(result_.values)) {
+      doubts.push_back(
+          fmt::format("{} cannot settle {}. Give more rows, a larger --budget or fewer --keys.",
+                      counted(rows, "row"), counted(std::ssize(result_.values), "value")));
     }
     const std::size_t most = options_.style ? kMostFittedInStyle : kMostFittedInTopology;
     if (const std::size_t count = result_.settings.fitted_paths().size(); count > most) {

@@ -68,11 +68,9 @@ FreeValue free_value(const Parameter& key, const Settings& settings, Frequency c
     throw refuse("since it has no value to start from. Give it one.");
   }
   const std::optional<Measure> measure = measure_of(text);
-  const std::string allowed = key.allowed();
-  const bool is_quantity = allowed.starts_with("a ") && !allowed.starts_with("a whole number") &&
-                           allowed.find("a list") == std::string::npos;
-  if (!measure || !is_quantity) {
-    throw refuse(fmt::format("since it is {}. Name a quantity that varies smoothly.", allowed));
+  if (!measure || !key.smooth) {
+    throw refuse(
+        fmt::format("since it is {}. Name a quantity that varies smoothly.", key.allowed()));
   }
   FreeValue value{key.path, std::string(measure->unit), measure->number};
   if (key.most_fitted.empty()) {

@@ -7,7 +7,7 @@
 namespace tilesim {
 namespace {
 
-constexpr double kSecondsPerStep = 0.6e-6;
+constexpr double kSecondsPerStep = 0.8e-6;
 constexpr double kSecondsPerRun = 1e-3;
 // No row may take more than one such part of its style's share, unless none is that quick.
 constexpr double kFewestRows = 12;

@@ -10,7 +10,7 @@ namespace {
 
 using Numbers = std::vector<double>;
 
-constexpr int kRounds = 5;
+constexpr int kRounds = 4;
 // A slope is measured over a stride: this part of the value, and at least that part of its range.
 // A shorter one would measure how ties happen to break.
 constexpr double kStrideOfValue = 0.1;
@@ -19,8 +19,11 @@ constexpr double kStrideOfRange = 0.02;
 constexpr std::array kReaches{8.0, 2.0, 0.5};
 // Residuals below the difference between two cards count by their square.
 constexpr double kNoise = 0.01;
-// The loss that a stride's move must save, so that values which no row shows stay where they are.
-constexpr double kInertia = 5e-6;
+// A value is believed to lie about this many strides from its start, until the rows show otherwise.
+// Without that, a value that few rows show would go wherever their noise takes it.
+constexpr double kBelievedStrides = 3;
+// A mean residual beyond this comes from wrong values, and is no reason to doubt the rows.
+constexpr double kModelError = 0.04;
 constexpr double kLeastGain = 1e-6;
 constexpr int kMostModelEvaluations = 500;
 
@@ -30,6 +33,21 @@ double loss_of(const Numbers& residuals) {
     sum += std::hypot(residual, kNoise);
   }
   return sum / static_cast<double>(residuals.size());
+}
+
+double stride_at(const FreeValue& value, double number) {
+  const double range = value.most - value.least;
+  return std::clamp(kStrideOfValue * number, kStrideOfRange * range, kStrideOfValue * range);
+}
+
+double bounded_start(const FreeValue& value) {
+  return std::clamp(value.start, value.least, value.most);
+}
+
+// In units of what is believed.
+double departure(const FreeValue& value, double number) {
+  const double start = bounded_start(value);
+  return (number - start) / (kBelievedStrides * stride_at(value, start));
 }
 
 struct Point {
@@ -42,12 +60,13 @@ class LinearModel {
  public:
   LinearModel(const std::vector<FreeValue>& values, Point centre, const Residuals& residuals)
       : values_(values), centre_(std::move(centre)) {
+    // The nearer the model comes to the rows, and the more of them there are, the more they count.
+    belief_ = std::min(loss_of(centre_.residuals) - kNoise, kModelError) /
+              static_cast<double>(centre_.residuals.size());
     for (std::size_t index = 0; index < values.size(); ++index) {
       const FreeValue& value = values[index];
       const double number = centre_.numbers[index];
-      const double range = value.most - value.least;
-      const double stride =
-          std::clamp(kStrideOfValue * number, kStrideOfRange * range, kStrideOfValue * range);
+      const double stride = stride_at(value, number);
       const double sign = number + stride <= value.most ? 1 : -1;
       Numbers moved = centre_.numbers;
       moved[index] += sign * stride;
@@ -57,6 +76,14 @@ class LinearModel {
       strides_.push_back(stride);
       slopes_.push_back(std::move(slopes));
     }
+  }
+
+  double cost_of(const Point& point) const {
+    double cost = loss_of(point.residuals);
+    for (std::size_t index = 0; index < values_.size(); ++index) {
+      cost += belief_ * std::pow(departure(values_[index], point.numbers[index]), 2) / 2;
+    }
+    return cost;
   }
 
   Numbers best_within(double reach) {
@@ -97,27 +124,31 @@ class LinearModel {
   // In units of the noise, since SLSQP starts by taking the curvature to be 1. NLopt leaves
   // `gradient` empty when it needs none.
   double loss(const Numbers& move, Numbers& gradient) const {
-    Numbers residuals = centre_.residuals;
-    double inertia = 0;
+    Point point = centre_;
+    Numbers& residuals = point.residuals;
     for (std::size_t index = 0; index < move.size(); ++index) {
-      inertia += kInertia * move[index] * move[index];
+      point.numbers[index] += move[index] * strides_[index];
       for (std::size_t row = 0; row < residuals.size(); ++row) {
         residuals[row] += move[index] * slopes_[index][row];
       }
     }
     for (std::size_t index = 0; index < gradient.size(); ++index) {
-      double sum = 0;
+      double of_rows = 0;
       for (std::size_t row = 0; row < residuals.size(); ++row) {
-        sum += slopes_[index][row] * residuals[row] / std::hypot(residuals[row], kNoise);
+        of_rows += slopes_[index][row] * residuals[row] / std::hypot(residuals[row], kNoise);
       }
+      const double here = departure(values_[index], point.numbers[index]);
+      const double further = departure(values_[index], point.numbers[index] + strides_[index]);
       gradient[index] =
-          (sum / static_cast<double>(residuals.size()) + 2 * kInertia * move[index]) / kNoise;
+          (of_rows / static_cast<double>(residuals.size()) + belief_ * here * (further - here)) /
+          kNoise;
     }
-    return (loss_of(residuals) + inertia) / kNoise;
+    return cost_of(point) / kNoise;
   }
 
   const std::vector<FreeValue>& values_;
   Point centre_;
+  double belief_ = 0;
   Numbers strides_;
   // For each value, what a stride adds to each residual.
   std::vector<Numbers> slopes_;
@@ -129,7 +160,7 @@ std::optional<Point> better_point(const std::vector<FreeValue>& values, const Po
   for (const double reach : kReaches) {
     Point trial{model.best_within(reach), {}};
     trial.residuals = residuals(trial.numbers);
-    if (loss_of(trial.residuals) < loss_of(best.residuals) - kLeastGain) {
+    if (model.cost_of(trial) < model.cost_of(best) - kLeastGain) {
       return trial;
     }
   }
@@ -145,7 +176,7 @@ Count most_evaluations(std::size_t values) {
 std::vector<double> search(const std::vector<FreeValue>& values, const Residuals& residuals) {
   Point best;
   for (const FreeValue& value : values) {
-    best.numbers.push_back(std::clamp(value.start, value.least, value.most));
+    best.numbers.push_back(bounded_start(value));
   }
   best.residuals = residuals(best.numbers);
   for (int round = 0; round < kRounds; ++round) {
