@@ -31,7 +31,7 @@ set_target_properties(tilesim_engine PROPERTIES UNITY_BUILD ${TILESIM_UNITY} UNI
 tilesim_library(numerics numerics tilesim_ops)
 
 tilesim_library(explore explore tilesim_table tilesim_ops tilesim_engine)
-target_link_libraries(tilesim_explore PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(tilesim_explore PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 
 tilesim_library(report report tilesim_explore tilesim_numerics nlohmann_json::nlohmann_json)
 tilesim_library(validation ${PROJECT_SOURCE_DIR}/validation tilesim_report)

@@ -48,3 +48,7 @@ memory:
 
 atomics:
   bandwidth: {value: 2560 B/cycle, source: datasheet}
+
+power:
+  idle: {value: 95 W, source: "assumed: the H100's share of its limit"}
+  limit: {value: 400 W, source: datasheet}

@@ -27,12 +27,14 @@ pe:
   barrier_latency: {value: 20.68 cycles, source: probe block_barrier_128_threads}
   handoff_latency: {value: 107.3 cycles, source: probe mbarrier_handoff - block_barrier_128_threads}
   throttle:
-    matrix_ratio: {value: 0.911, source: fit}
+    matrix_ratio: {value: 0.9165, source: fit}
     matrix_pes: {value: 1, source: a lone block of products lowers the clock of its GPC}
-    droop: {value: 0.263, source: fit}
-    onset: {value: 0.325, source: fit}
-    memory_weight: {value: 0.141, source: fit}
-    smoothing: {value: 6.34 us, source: fit}
+    droop: {value: 0.2255, source: fit}
+    onset: {value: 0.506, source: fit}
+    smoothing: {value: 12 us, source: fit}
+    sag_start: {value: 65000 ns, source: probe sag_start}
+    sag_end: {value: 110000 ns, source: probe sag_end}
+    sag_gain: {value: 1.425, source: fit}
   scratchpad:
     capacity: {value: 227 KiB, source: probe smem_per_block}
     reserved: {value: 1 KiB, source: probe smem_reserved_per_block}
@@ -110,3 +112,13 @@ launch:
   block_latency: {value: 238.9 ns, source: probe block_turnaround_128_threads}
   block_interval: {value: 0.6013 ns, source: probe block_dispatch_interval}
   jitter: {value: 160 ns, source: fit}
+power:
+  idle: {value: 165.7 W, source: probe power_waiting}
+  limit: {value: 700 W, source: probe power_limit}
+  flop: {value: 0.7787 pJ, source: probe (power_wgmma - power_waiting) / its FLOP rate}
+  padding_cost: {value: 0.3566, source: probe (power_wgmma_zeros - power_waiting) / (power_wgmma - power_waiting)}
+  bf16_cost: {value: 0.83, source: fit}
+  vector_operation: {value: 17.3 pJ, source: fit}
+  cache_byte: {value: 33.8 pJ, source: probe (power_l2_reads - power_waiting) / bandwidth_l2_reads}
+  memory_byte: {value: 80.01 pJ, source: probe (power_dram_reads - power_waiting) / bandwidth_dram_reads - ((power_l2_reads - power_waiting) / bandwidth_l2_reads)}
+  voltage_exponent: {value: 0.505, source: fit}

@@ -68,6 +68,10 @@ Figure at_least(Figure figure, double floor) {
   return figure;
 }
 
+Figure in_picojoules(const Figure& watts, const std::string& rate, double per_second) {
+  return at_least(watts / Figure{per_second / 1e12, rate}, 0);
+}
+
 class Rules {
  public:
   explicit Rules(const ProbeTable& probes) : probes_(probes) {}
@@ -81,6 +85,7 @@ class Rules {
     memory();
     atomics();
     launch();
+    power();
     return std::move(values_);
   }
 
@@ -263,6 +268,28 @@ class Rules {
     set("launch.latency", at_least(ns("launch_warm") - ns("l2_latency_far"), 0), "ns");
     copy("launch.block_latency", "block_turnaround_128_threads", "ns");
     copy("launch.block_interval", "block_dispatch_interval", "ns");
+  }
+
+  // Each energy is what its work adds to the power of a kernel that only waits.
+  void power() {
+    const Figure waiting = probe("power_waiting", "W");
+    const auto added = [&](const std::string& load) {
+      return probe("power_" + load, "W") - waiting;
+    };
+    const auto per_byte = [&](const std::string& load) {
+      return in_picojoules(added(load), "bandwidth_" + load,
+                           gb_per_s("bandwidth_" + load).value * 1e9);
+    };
+    const double flops = probe("matrix_rate_wgmma", "FLOP/cycle").value *
+                         probe("clock_wgmma", "MHz").value * 1e6 * probe("sm_count").value;
+    set("power.idle", waiting, "W");
+    copy("power.limit", "power_limit", "W");
+    set("power.flop", in_picojoules(added("wgmma"), "its FLOP rate", flops), "pJ");
+    set("power.padding_cost", at_least(added("wgmma_zeros") / added("wgmma"), 0));
+    set("power.cache_byte", per_byte("l2_reads"), "pJ");
+    set("power.memory_byte", at_least(per_byte("dram_reads") - per_byte("l2_reads"), 0), "pJ");
+    copy("pe.throttle.sag_start", "sag_start", "ns");
+    copy("pe.throttle.sag_end", "sag_end", "ns");
   }
 
   const ProbeTable& probes_;

@@ -10,13 +10,16 @@ constexpr double kSlowestRatio = 0.01;
 
 }  // namespace
 
-Clock::Clock(const PeSpec& pe, Count pes, double live, std::optional<Frequency> pinned)
-    : throttle_(pe.throttle),
-      fastest_(pinned.value_or(pe.clock)),
+Clock::Clock(const Machine& machine, const Program& program, Count pes,
+             std::optional<Frequency> pinned)
+    : throttle_(machine.pe.throttle),
+      energy_(machine, program),
+      fastest_(pinned.value_or(machine.pe.clock)),
       pinned_(pinned.has_value()),
       pes_(static_cast<double>(pes)),
-      live_(live),
-      smoothing_(std::max(pe.throttle.smoothing.time(pe.clock), Time(1))),
+      smoothing_(std::max(throttle_.smoothing.time(machine.pe.clock), Time(1))),
+      sag_start_(throttle_.sag_start.time(machine.pe.clock)),
+      sag_end_(throttle_.sag_end.time(machine.pe.clock)),
       period_(kPicosecondsPerSecond / fastest_.real()) {}
 
 void Clock::add_matrix_pe(Time now) {
@@ -25,16 +28,23 @@ void Clock::add_matrix_pe(Time now) {
   }
 }
 
-void Clock::start_epoch(Time now, Time memory_busy) {
+// In the cycles of f16 products that would draw as much.
+Cycles Clock::work_so_far(const Traffic& traffic, Time memory_busy) const {
+  Cycles work = matrix_work_ * energy_.matrix_weight() +
+                Cycles(throttle_.memory_weight * pes_ * seconds(memory_busy) * fastest_.real());
+  if (const Energy cycle = energy_.peak_matrix_cycle(); cycle > Energy(0)) {
+    work += Cycles((energy_.of_cache(traffic) + energy_.of_memory(traffic)).real() / cycle.real());
+  }
+  return work;
+}
+
+void Clock::start_epoch(Time now, const Traffic& traffic, Time memory_busy) {
   const Time length = now - epoch_start_;
-  const double matrix =
-      (matrix_work_ - matrix_work_at_epoch_).real() / (pes_ * seconds(length) * fastest_.real());
-  const double memory = ratio(memory_busy - memory_busy_at_epoch_, length);
-  const double load = live_ * matrix + throttle_.memory_weight * memory;
+  const Cycles work = work_so_far(traffic, memory_busy);
+  const double load = (work - work_at_epoch_).real() / (pes_ * seconds(length) * fastest_.real());
   load_ = load + (load_ - load) * std::exp(-ratio(length, smoothing_));
   epoch_start_ = now;
-  matrix_work_at_epoch_ = matrix_work_;
-  memory_busy_at_epoch_ = memory_busy;
+  work_at_epoch_ = work;
   retune(now);
 }
 
@@ -44,8 +54,9 @@ void Clock::retune(Time now) {
   }
   elapsed_when_tuned_ = elapsed(now);
   tuned_at_ = now;
+  const double load = load_ * (now >= sag_start_ && now < sag_end_ ? throttle_.sag_gain : 1);
   const double share =
-      throttle_.matrix_ratio - throttle_.droop * std::max(load_ - throttle_.onset, 0.0);
+      throttle_.matrix_ratio - throttle_.droop * std::max(load - throttle_.onset, 0.0);
   period_ = kPicosecondsPerSecond / (fastest_.real() * std::max(share, kSlowestRatio));
 }
 

@@ -2,18 +2,18 @@
 
 #include <optional>
 
-#include "sim/topology/machine.hpp"
+#include "sim/engine/energy.hpp"
 
 namespace tilesim {
 
-// The PE clock, which follows the load. It changes at short epochs, for work issued afterwards.
+// The PE clock in a burst, which follows the load. It changes at short epochs, for work issued
+// afterwards.
 class Clock {
  public:
   static constexpr Time kEpoch = std::chrono::nanoseconds(500);
 
-  // `pes` is the number that share the package's power. Only the `live` part of the products draws
-  // power: padding multiplies zeros.
-  Clock(const PeSpec& pe, Count pes, double live, std::optional<Frequency> pinned);
+  // `pes` is the number that share the packages' power.
+  Clock(const Machine& machine, const Program& program, Count pes, std::optional<Frequency> pinned);
 
   Time time(Cycles cycles) const { return picoseconds(cycles.real() * period_); }
   Frequency fastest() const { return fastest_; }
@@ -22,19 +22,22 @@ class Clock {
   // Called once for each PE, at its first product.
   void add_matrix_pe(Time now);
 
-  // `memory_busy` is the mean busy time of the memories so far.
-  void start_epoch(Time now, Time memory_busy);
+  // Both are totals so far; `memory_busy` is the mean busy time of the memories.
+  void start_epoch(Time now, const Traffic& traffic, Time memory_busy);
   Cycles elapsed(Time now) const;
 
  private:
+  Cycles work_so_far(const Traffic& traffic, Time memory_busy) const;
   void retune(Time now);
 
   ThrottleSpec throttle_;
+  EnergyModel energy_;
   Frequency fastest_;
   bool pinned_;
   double pes_;
-  double live_;
   Time smoothing_;
+  Time sag_start_;
+  Time sag_end_;
 
   // In picoseconds.
   double period_;
@@ -45,8 +48,7 @@ class Clock {
   Cycles matrix_work_;
   double load_ = 0;
   Time epoch_start_{};
-  Cycles matrix_work_at_epoch_;
-  Time memory_busy_at_epoch_{};
+  Cycles work_at_epoch_;
 };
 
 }  // namespace tilesim

@@ -25,11 +25,6 @@ Count pes_in_used_sips(const Topology& topology, const PeSet& pes) {
   return std::ssize(sites) / topology.machine.sip.count * (last_sip + 1);
 }
 
-double live_part(const Program& program) {
-  const double padded = program.padded_flops();
-  return padded > 0 ? std::min(static_cast<double>(program.useful_flops) / padded, 1.0) : 1;
-}
-
 // One timed pass over a program.
 class Simulation {
  public:
@@ -42,8 +37,8 @@ class Simulation {
         timeline_(program.pes.size() + 1),
         context_{topology.machine, AddressMap(topology, program),
                  MemorySystem(topology, program.pes, caches),
-                 Clock(topology.machine.pe, pes_in_used_sips(topology, program.pes),
-                       live_part(program), options.pinned_clock)},
+                 Clock(topology.machine, program, pes_in_used_sips(topology, program.pes),
+                       options.pinned_clock)},
         dispatcher_("dispatcher", timeline_, context_, program, pes_) {
     for (int member = 0; member < program.pes.size(); ++member) {
       pes_.emplace_back(fmt::format("pe{}", member).c_str(), timeline_, context_, member);
@@ -67,7 +62,8 @@ class Simulation {
     const Time now = timeline_.now();
     context_.next_epoch = now + Clock::kEpoch;
     if (topology_.machine.pe.throttle.droop > 0) {
-      context_.clock.start_epoch(now, context_.memory.mean_memory_busy());
+      context_.clock.start_epoch(now, context_.memory.traffic(),
+                                 context_.memory.mean_memory_busy());
     }
     if (progress_) {
       const double flops = program_.padded_flops();

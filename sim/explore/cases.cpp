@@ -63,7 +63,10 @@ Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
     prediction.cycles = result.statistics.cycles;
     prediction.memory_read = result.statistics.traffic.memory_read;
     prediction.scratchpad = result.kernel.program.launches.front().footprint.scratchpad;
-    prediction.caveats = caveats(one.topology->machine, workload, style);
+    prediction.caveats = caveats(one.topology->machine, workload, result);
+    if (result.power) {
+      prediction.power = result.power->mean;
+    }
   } catch (const InputError& error) {
     prediction.status = Status::Refused;
     prediction.reason = error.what();
@@ -77,9 +80,10 @@ Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
 // CBOR keeps every bit of a number, and any bytes of a text.
 std::string packed(const Prediction& p) {
   std::string bytes;
-  json::to_cbor(json{p.status, p.reason, p.choices, p.time.count(), p.cycles.count(),
-                     p.memory_read.count(), p.scratchpad.count(), p.caveats},
-                bytes);
+  json::to_cbor(
+      json{p.status, p.reason, p.choices, p.time.count(), p.cycles.count(), p.memory_read.count(),
+           p.scratchpad.count(), p.caveats, p.power ? json(p.power->real()) : json()},
+      bytes);
   return bytes;
 }
 
@@ -92,7 +96,8 @@ Prediction unpacked(const std::string& bytes) {
           Cycles(fields[4].get<double>()),
           Bytes(fields[5].get<Count>()),
           Bytes(fields[6].get<Count>()),
-          fields[7]};
+          fields[7],
+          fields[8].is_null() ? std::nullopt : std::optional(Power(fields[8].get<double>()))};
 }
 
 }  // namespace
@@ -161,6 +166,11 @@ Table with_predictions(Table table, const std::vector<Prediction>& predictions,
     put("predicted_dram_read_bytes", print(prediction.memory_read.count()));
     put("predicted_smem_bytes", print(prediction.scratchpad.count()));
     put("predicted_notes", joined(prediction.caveats, " "));
+    put("predicted_clock_mhz", fmt::format("{:.0f}", prediction.clock_mhz()));
+    const double watts = prediction.power.value_or(Power()).real();
+    put("predicted_power_w", prediction.power ? fmt::format("{:.1f}", watts) : "");
+    put("predicted_energy_j",
+        prediction.power ? fmt::format("{:.5g}", watts * seconds(prediction.time)) : "");
   }
   return table;
 }

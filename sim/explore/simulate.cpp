@@ -4,12 +4,11 @@
 
 #include <algorithm>
 
-#include "sim/engine/engine.hpp"
-
 namespace tilesim {
 namespace {
 
 constexpr double kHertzPerMegahertz = 1e6;
+constexpr Time kLongestBurst = std::chrono::milliseconds(100);
 
 RunOptions options_of(const Workload& workload) {
   RunOptions options{.warm = workload.cache == CacheState::Warm};
@@ -23,8 +22,9 @@ RunOptions options_of(const Workload& workload) {
 // winner can never be given up, so it is the same however the candidates are dealt out.
 class Contest {
  public:
-  Contest(const Topology& topology, const std::vector<Kernel>& kernels, RunOptions options)
-      : topology_(topology), kernels_(kernels), options_(options) {}
+  Contest(const Topology& topology, const std::vector<Kernel>& kernels, RunOptions options,
+          bool sustained)
+      : topology_(topology), kernels_(kernels), options_(options), sustained_(sustained) {}
 
   std::size_t find_winner(const Workers& workers) {
     std::vector<Time> times(kernels_.size(), kNever);
@@ -39,23 +39,23 @@ class Contest {
   }
 
   // Present if this very process simulated the winner.
-  std::optional<Statistics> take_best() { return std::move(best_); }
+  std::optional<PoweredRun> take_best() { return std::move(best_); }
 
  private:
   Time attempt(std::size_t index) {
-    std::optional<Statistics> statistics;
+    std::optional<PoweredRun> run;
     // If every candidate fails, simulating the first again reports why.
     try {
-      statistics = run_engine(topology_, kernels_[index].program, options_);
+      run = run_powered(topology_, kernels_[index].program, options_, sustained_);
     } catch (const Deadlock&) {
       return kNever;
     } catch (const InputError&) {
       return kNever;
     }
-    const Time time = statistics ? statistics->time : kNever;
+    const Time time = run ? run->longest_pass : kNever;
     if (time < options_.deadline) {
       options_.deadline = time;
-      best_ = std::move(statistics);
+      best_ = std::move(run);
     }
     return time;
   }
@@ -63,30 +63,56 @@ class Contest {
   const Topology& topology_;
   const std::vector<Kernel>& kernels_;
   RunOptions options_;
-  std::optional<Statistics> best_;
+  bool sustained_;
+  std::optional<PoweredRun> best_;
 };
+
+std::optional<std::string> power_caveat(const Workload& workload, const Result& result) {
+  const bool sustained = workload.duty == Duty::Sustained;
+  if (!result.power || !result.power->limit) {
+    if (sustained && !workload.clock_mhz) {
+      return "This machine has no power cap (power.idle and power.limit), so duty: sustained is "
+             "timed as a burst.";
+    }
+    return std::nullopt;
+  }
+  const Power limit = *result.power->limit;
+  if (result.power->mean <= limit) {
+    return std::nullopt;
+  }
+  const std::string above = fmt::format("The power is above the limit of {}", print(limit));
+  if (sustained) {
+    return above + (workload.clock_mhz ? ", so a real board would not hold this clock."
+                                       : " even at the lowest clock.");
+  }
+  if (result.statistics.time > kLongestBurst) {
+    return above + " for long enough that the cap would act. Use duty: sustained.";
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
 Result simulate_best(const Topology& topology, const Workload& workload,
                      std::vector<Kernel> kernels, const Workers& workers) {
   RunOptions options = options_of(workload);
+  const bool sustained = workload.duty == Duty::Sustained;
   std::size_t winner = 0;
-  std::optional<Statistics> statistics;
+  std::optional<PoweredRun> run;
   if (kernels.size() > 1) {
-    Contest contest(topology, kernels, options);
+    Contest contest(topology, kernels, options, sustained);
     winner = contest.find_winner(workers);
-    statistics = contest.take_best();
+    run = contest.take_best();
   }
   try {
-    if (!statistics) {
+    if (!run) {
       options.progress = workers.progress;
-      statistics = run_engine(topology, kernels[winner].program, options);
+      run = run_powered(topology, kernels[winner].program, options, sustained);
     }
   } catch (const Refusal& refusal) {
     throw located(refusal, workload);
   }
-  return {std::move(kernels[winner]), std::move(*statistics), std::ssize(kernels)};
+  return {std::move(kernels[winner]), std::move(run->statistics), std::ssize(kernels), run->power};
 }
 
 Result simulate(const Topology& topology, const Workload& workload, StyleLibrary& styles,
@@ -95,7 +121,8 @@ Result simulate(const Topology& topology, const Workload& workload, StyleLibrary
 }
 
 std::vector<std::string> caveats(const Machine& machine, const Workload& workload,
-                                 const Style& style) {
+                                 const Result& result) {
+  const Style& style = *result.kernel.style;
   std::vector<std::string> notes;
   const auto unchecked = [&](const std::string& what) {
     notes.push_back(what + " has never been checked against hardware.");
@@ -112,8 +139,8 @@ std::vector<std::string> caveats(const Machine& machine, const Workload& workloa
     const Dtype dtype = is_checked(workload.dtype) ? workload.dtype_of_b() : workload.dtype;
     unchecked(fmt::format("The style {} in {}", style.name, name_of(dtype)));
   }
-  if (workload.duty == Duty::Sustained) {
-    notes.emplace_back("No power cap is modelled, so duty: sustained is timed as a burst.");
+  if (std::optional<std::string> note = power_caveat(workload, result)) {
+    notes.push_back(std::move(*note));
   }
   return notes;
 }

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "sim/engine/statistics.hpp"
 #include "sim/explore/kernels.hpp"
+#include "sim/explore/power.hpp"
 #include "sim/explore/workers.hpp"
 
 namespace tilesim {
@@ -14,6 +14,8 @@ struct Result {
   Statistics statistics;
   // The legal tilings that it is the fastest of.
   Count candidates = 1;
+  // Absent on a machine without a power model.
+  std::optional<BoardPower> power{};
 };
 
 // Simulates the fastest of the kernels; of equally fast ones, the first. The answer does not depend
@@ -26,6 +28,6 @@ Result simulate(const Topology& topology, const Workload& workload, StyleLibrary
 
 // What a reader should know before trusting a result, a sentence each.
 std::vector<std::string> caveats(const Machine& machine, const Workload& workload,
-                                 const Style& style);
+                                 const Result& result);
 
 }  // namespace tilesim

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double kBarWidth = 40;
 constexpr double kSmallestShown = 0.0005;
+constexpr double kKilo = 1e3;
 constexpr double kGiga = 1e9;
 
 // The useful part of the matrix units' peak, at the clock that the run had.
@@ -36,6 +37,13 @@ void add_traffic_fields(Json& object, const Machine& machine, const Statistics& 
       machine.has_cache() ? Json(1 - traffic.missed.real() / traffic.loaded.real()) : Json();
 }
 
+void add_power_fields(Json& object, const Result& result) {
+  const std::optional<BoardPower>& power = result.power;
+  object["power_w"] = power ? Json(power->mean.real()) : Json();
+  object["energy_j"] = power ? Json(power->mean.real() * seconds(result.statistics.time)) : Json();
+  object["power_capped"] = power && power->capped;
+}
+
 Json fields_of(const Machine& machine, const Workload& workload, const Result& result) {
   const Statistics& statistics = result.statistics;
   const Count flops = result.kernel.program.useful_flops;
@@ -53,6 +61,7 @@ Json fields_of(const Machine& machine, const Workload& workload, const Result& r
       {"useful_utilisation", matrix_efficiency(machine, result)},
       {"bottleneck", bottleneck.explanation},
       {"bottleneck_kind", bottleneck.kind}};
+  add_power_fields(object, result);
   add_traffic_fields(object, machine, statistics);
   for (std::size_t state = 0; state < kPeStateCount; ++state) {
     object["pe_time"][names_of(PeState{})[state]] = statistics.pe_time[state];
@@ -66,7 +75,7 @@ Json fields_of(const Machine& machine, const Workload& workload, const Result& r
     object["launches"][launch]["time_us"] = microseconds(statistics.launch_times[launch]);
   }
   object["candidates"] = result.candidates;
-  object["notes"] = caveats(machine, workload, *result.kernel.style);
+  object["notes"] = caveats(machine, workload, result);
   return object;
 }
 
@@ -78,6 +87,21 @@ std::string describe_compute(const Json& fields, const Statistics& statistics) {
         ", {:.1f}% of the matrix peak at that clock; {:.1f}% of the products is padding",
         100 * fields["useful_utilisation"].get<double>(),
         100 * (1 - flops / statistics.issued_flops));
+  }
+  return text;
+}
+
+std::string describe_power(const Workload& workload, const Result& result) {
+  if (!result.power) {
+    return "not modelled, since the topology has no power.idle";
+  }
+  const BoardPower& power = *result.power;
+  std::string text = fmt::format("{:.0f} W, {:.4g} mJ", power.mean.real(),
+                                 power.mean.real() * seconds(result.statistics.time) * kKilo);
+  if (power.capped) {
+    text += "; the cap sets the clock";
+  } else if (workload.duty == Duty::Burst && power.limit && power.mean > *power.limit) {
+    text += fmt::format("; only a burst can pass the cap of {}", print(*power.limit));
   }
   return text;
 }
@@ -137,6 +161,7 @@ Document run_report(const Machine& machine, const Workload& workload, const Resu
                   result.candidates > 1 ? fmt::format(" (best of {})", result.candidates) : ""));
   text += labelled("compute", describe_compute(fields, statistics));
   text += describe_traffic(fields, statistics);
+  text += labelled("power", describe_power(workload, result));
   text += describe_launches(fields);
   if (verification) {
     fields["verify"] = {{"passed", verification->passed},

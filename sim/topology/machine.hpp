@@ -9,6 +9,7 @@
 #include "sim/base/settings.hpp"
 #include "sim/base/units.hpp"
 #include "sim/topology/atomic_spec.hpp"
+#include "sim/topology/power.hpp"
 
 // A machine as its topology file describes it. machine_parameters.cpp gives each field's meaning.
 namespace tilesim {
@@ -22,15 +23,6 @@ enum class NetworkKind { Crossbar, Mesh };
 constexpr auto names_of(NetworkKind) {
   return std::array{"crossbar", "mesh"};
 }
-
-struct ThrottleSpec {
-  double matrix_ratio = 1;
-  Count matrix_pes = 1;
-  double droop = 0;
-  double onset = 0;
-  double memory_weight = 0;
-  Delay smoothing{10e-6};
-};
 
 struct ScratchpadSpec {
   Bytes capacity;
@@ -190,6 +182,7 @@ struct Machine {
   MemorySpec memory;
   AtomicSpec atomics;
   LaunchSpec launch;
+  PowerSpec power;
   NetworkSpec network;
   DefaultStyles styles;
 

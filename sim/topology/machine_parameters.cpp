@@ -1,5 +1,7 @@
 #include "sim/topology/machine_parameters.hpp"
 
+#include "sim/topology/power_parameters.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -69,21 +71,6 @@ void declare_pe(Parameters& keys, PeSpec& pe) {
   keys.optional("pe.barrier_latency", pe.barrier_latency, "Passing a barrier that is open");
   keys.optional("pe.handoff_latency", pe.handoff_latency,
                 "An arrival at a barrier of the same block");
-}
-
-void declare_throttle(Parameters& keys, ThrottleSpec& throttle) {
-  keys.optional("pe.throttle.matrix_ratio", throttle.matrix_ratio,
-                "The clock during matrix work, as a part of `pe.clock`", kPositiveFraction);
-  keys.optional("pe.throttle.matrix_pes", throttle.matrix_pes,
-                "PEs that must do matrix work for the clock to fall", {1, 65536});
-  keys.optional("pe.throttle.droop", throttle.droop,
-                "The further part of `pe.clock` lost for each unit of load above the onset",
-                kFraction);
-  keys.optional("pe.throttle.onset", throttle.onset,
-                "The load at which the droop starts; 1 is the peak matrix rate", kFraction);
-  keys.optional("pe.throttle.memory_weight", throttle.memory_weight,
-                "The load that fully busy memory adds", kFraction);
-  keys.optional("pe.throttle.smoothing", throttle.smoothing, "The time constant of the load");
 }
 
 void declare_scratchpad(Parameters& keys, ScratchpadSpec& scratchpad) {
@@ -284,6 +271,7 @@ Parameters parameters_of(Machine& machine) {
   declare_memory(keys, machine.memory);
   declare_atomic_spec(keys, machine.atomics);
   declare_launch(keys, machine.launch);
+  declare_power(keys, machine.power);
   declare_network(keys, machine.network);
   declare_styles(keys, machine.styles);
   return keys;

@@ -46,6 +46,20 @@ TEST_F(Cli, RunGivesTheFieldsThatScriptsRead) {
   EXPECT_EQ(err, "");
 }
 
+TEST_F(Cli, RunAndPredictGivePowerAndEnergyOrSayThatTheMachineHasNoModel) {
+  folder.write("w.yaml", "{m: 512, n: 512, k: 512}");
+  folder.write("c.csv", "m,n,k\n512,512,512\n");
+  ASSERT_EQ(tilesim("run w.yaml -t h100 --format json"), 0) << err;
+  const json result = json::parse(out);
+  const double watts = result["power_w"];
+  EXPECT_NEAR(result["energy_j"].get<double>(), watts * result["time_us"].get<double>() / 1e6,
+              1e-9);
+  ASSERT_EQ(tilesim("predict c.csv -t h100 --format json"), 0) << err;
+  EXPECT_NEAR(json::parse(out).at(0)["predicted_power_w"].get<double>(), watts, 0.06);
+  ASSERT_EQ(tilesim("run gemm_single_pe -t chiplet"), 0) << err;
+  EXPECT_THAT(out, HasSubstr("not modelled, since the topology has no power.idle"));
+}
+
 TEST_F(Cli, PaddingIsShownApartFromUsefulWork) {
   folder.write("w.yaml", "{m: 1, n: 256, k: 768, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4}");
   ASSERT_EQ(tilesim("run w.yaml -t h100 --set topology.pe.count=1 --format csv"), 0) << err;

@@ -51,6 +51,20 @@ TEST(Calibrate, ValuesNameTheirProbesAndTheRestComeFromTheBase) {
   EXPECT_THAT(made.warnings, ::testing::ElementsAre(HasSubstr("pe.count")));
 }
 
+TEST(Calibrate, EnergiesAreWhatEachLoadAddsToAWaitingKernel) {
+  const PowerSpec power =
+      calibrate_rows(
+          "G,sm_count,100,\nG,power_waiting,150,W\nG,power_wgmma,350,W\nG,clock_wgmma,2000,MHz\n"
+          "G,matrix_rate_wgmma,2000,FLOP/cycle\nG,power_wgmma_zeros,200,W\n"
+          "G,power_l2_reads,390,W\nG,bandwidth_l2_reads,8000,GB/s\n"
+          "G,power_dram_reads,450,W\nG,bandwidth_dram_reads,3000,GB/s\n")
+          .topology.machine.power;
+  EXPECT_DOUBLE_EQ(power.flop.real(), 0.5e-12);
+  EXPECT_DOUBLE_EQ(power.padding_cost, 0.25);
+  EXPECT_DOUBLE_EQ(power.cache_byte.real(), 30e-12);
+  EXPECT_DOUBLE_EQ(power.memory_byte.real(), 70e-12);
+}
+
 TEST(Calibrate, BadProbesAreRefusedWithTheirLine) {
   const auto error = [](const std::string& rows) {
     return error_of([&] { calibrate_rows(rows); });

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "sim/engine/statistics.hpp"
+#include "sim/program/program.hpp"
+#include "sim/topology/machine.hpp"
+
+namespace tilesim {
+
+// What a program's work costs on a machine, at the highest voltage.
+class EnergyModel {
+ public:
+  EnergyModel(const Machine& machine, const Program& program);
+
+  // A cycle of this program's products over one of f16 products on random data.
+  double matrix_weight() const { return matrix_weight_; }
+  // A cycle of one matrix unit at its peak f16 rate.
+  Energy peak_matrix_cycle() const { return peak_matrix_cycle_; }
+
+  // Each takes the busy cycles of all such units together.
+  Energy of_matrix(Cycles busy) const;
+  Energy of_vector(Cycles busy) const;
+  Energy of_cache(const Traffic& traffic) const;
+  Energy of_memory(const Traffic& traffic) const;
+
+ private:
+  const Machine& machine_;
+  double matrix_weight_;
+  Energy peak_matrix_cycle_;
+};
+
+}  // namespace tilesim

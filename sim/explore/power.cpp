@@ -1,0 +1,133 @@
+#include "sim/explore/power.hpp"
+
+#include <boost/math/tools/roots.hpp>
+#include <cmath>
+
+#include "sim/engine/energy.hpp"
+
+namespace tilesim {
+namespace {
+
+// A cap never takes the clock below this part of its highest.
+constexpr double kLowestRatio = 0.1;
+constexpr int kClockBits = 24;
+
+// The highest voltage belongs to this clock, and to any above it.
+Frequency matrix_clock(const PeSpec& pe) {
+  return pe.clock * pe.throttle.matrix_ratio;
+}
+
+// The power of one run's work, were it done in another time and at another clock.
+class PowerModel {
+ public:
+  PowerModel(const Topology& topology, const Program& program, const Statistics& run)
+      : machine_(topology.machine), run_(run) {
+    const auto last_pe = static_cast<std::size_t>(program.pes.pe(program.pes.size() - 1));
+    boards_ = topology.floorplan.pes[last_pe].sip + 1;
+    const auto busy = [&](ResourceKind unit) {
+      return run.cycles * (run.of(unit).mean * program.pes.size());
+    };
+    const EnergyModel energy(machine_, program);
+    of_chip_ = energy.of_matrix(busy(ResourceKind::Matrix)) +
+               energy.of_vector(busy(ResourceKind::Vector)) + energy.of_cache(run.traffic);
+    of_memory_ = energy.of_memory(run.traffic);
+  }
+
+  std::optional<BoardPower> as_run() const {
+    const PowerSpec& spec = machine_.power;
+    if (!spec.idle) {
+      return std::nullopt;
+    }
+    return BoardPower{at(clock()),
+                      spec.limit ? std::optional(*spec.limit * boards_) : std::nullopt};
+  }
+
+  // For a run that is above the limit. Absent if it would be even at the lowest clock.
+  std::optional<Frequency> clock_at(Power limit) const {
+    const auto excess = [&](double hertz) { return (at(Frequency(hertz)) - limit).real(); };
+    const double lowest = kLowestRatio * clock().real();
+    if (excess(lowest) >= 0) {
+      return std::nullopt;
+    }
+    return Frequency(
+        boost::math::tools::bisect(excess, lowest, clock().real(),
+                                   boost::math::tools::eps_tolerance<double>(kClockBits))
+            .first);
+  }
+
+ private:
+  Frequency clock() const { return Frequency(run_.cycles.real() / seconds(run_.time)); }
+
+  // A slower clock stretches the PEs' own work. That first fills the time in which they waited for
+  // a busy memory; waits for an idle one are latency, and stay.
+  double seconds_at(Frequency other) const {
+    const double holding = 1 - run_.time_in(PeState::Idle);
+    const double waiting = holding > 0 ? run_.time_in(PeState::DataWait) / holding : 0;
+    const double stretch = (1 - waiting) * clock().real() / other.real() +
+                           waiting * (1 - run_.of(ResourceKind::Memory).highest);
+    return seconds(run_.time) * std::max(stretch, 1.0);
+  }
+
+  Power at(Frequency other) const {
+    const PowerSpec& spec = machine_.power;
+    const double time = seconds_at(other);
+    const double voltage = std::pow(std::min(other.real() / matrix_clock(machine_.pe).real(), 1.0),
+                                    spec.voltage_exponent);
+    const Power chip = spec.idle.value_or(Power()) * boards_ + Power(of_chip_.real() / time);
+    return chip * (voltage * voltage) + Power(of_memory_.real() / time);
+  }
+
+  const Machine& machine_;
+  const Statistics& run_;
+  double boards_ = 1;
+  Energy of_chip_;
+  Energy of_memory_;
+};
+
+std::optional<PoweredRun> run_once(const Topology& topology, const Program& program,
+                                   const RunOptions& options) {
+  std::optional<Statistics> statistics = run_engine(topology, program, options);
+  if (!statistics) {
+    return std::nullopt;
+  }
+  const std::optional<BoardPower> power = PowerModel(topology, program, *statistics).as_run();
+  const Time time = statistics->time;
+  return PoweredRun{std::move(*statistics), power, time};
+}
+
+// The droop of a burst is over within milliseconds, so it has no part in a sustained run.
+Frequency steady_clock(const PeSpec& pe, const Program& program) {
+  const Count working_pes = std::min<Count>(program.launches.front().blocks(), program.pes.size());
+  const bool multiplies = program.padded_flops() > 0 && working_pes >= pe.throttle.matrix_pes;
+  return multiplies ? matrix_clock(pe) : pe.clock;
+}
+
+}  // namespace
+
+std::optional<PoweredRun> run_powered(const Topology& topology, const Program& program,
+                                      RunOptions options, bool sustained) {
+  const PowerSpec& spec = topology.machine.power;
+  if (!sustained || options.pinned_clock || !spec.idle || !spec.limit) {
+    return run_once(topology, program, options);
+  }
+  const Frequency highest = steady_clock(topology.machine.pe, program);
+  options.pinned_clock = highest;
+  std::optional<PoweredRun> free = run_once(topology, program, options);
+  if (!free || !free->power || !free->power->limit || free->power->mean <= *free->power->limit) {
+    return free;
+  }
+  const Power limit = *free->power->limit;
+  const std::optional<Frequency> settled =
+      PowerModel(topology, program, free->statistics).clock_at(limit);
+  options.pinned_clock = settled.value_or(highest * kLowestRatio);
+  std::optional<PoweredRun> capped = run_once(topology, program, options);
+  if (capped) {
+    capped->longest_pass = std::max(capped->longest_pass, free->longest_pass);
+    if (settled) {
+      capped->power = BoardPower{limit, limit, true};
+    }
+  }
+  return capped;
+}
+
+}  // namespace tilesim

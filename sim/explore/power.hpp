@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "sim/engine/engine.hpp"
+
+namespace tilesim {
+
+// The mean power of the boards that a program uses.
+struct BoardPower {
+  Power mean;
+  std::optional<Power> limit;
+  // Whether the limit is what set the clock.
+  bool capped = false;
+};
+
+struct PoweredRun {
+  Statistics statistics;
+  // Absent on a machine without a power model.
+  std::optional<BoardPower> power;
+  // The time of its longest pass, which is what a deadline applies to.
+  Time longest_pass{};
+};
+
+// Times a program and works out its power. A sustained run, unless its clock is pinned, keeps one
+// clock throughout: the highest at which its power is within the limit. That takes a second pass
+// if the limit acts. Absent if it missed the deadline. Throws Deadlock.
+std::optional<PoweredRun> run_powered(const Topology& topology, const Program& program,
+                                      RunOptions options, bool sustained);
+
+}  // namespace tilesim
