@@ -98,8 +98,8 @@ atomics:
   sector: {value: 32 B, source: probe tma_reduce_bandwidth_f32_one_sm is 4/5 of l2_write_bandwidth_one_sm}
   latency: {value: 70.03 ns, source: probe atomic_interval_one_warp_acquire - l2_latency}
   miss_latency: {value: 205.1 ns, source: probe dram_latency - l2_latency}
-  in_flight: {value: 3 KiB, source: fit}
-  issuing_warps: {value: 8, source: fit}
+  in_flight: {value: 6 KiB, source: fit}
+  issuing_warps: {value: 12, source: fit}
   line_interval: {value: 9.508 ns, source: probe 8 * atomic_interval_lines_8}
   page: {value: 4 KiB, source: a scan of update rates by the size of the target}
   page_interval: {value: 12.66 ns, source: probe 64 * (atomic_interval_lines_64 - atomic_interval_one_warp_acq_rel / sm_count / 256)}

@@ -30,9 +30,11 @@ class FenceUnit {
       if (back_ > now) {
         return {back_, false};
       }
-      // Of several warps, the first to come keep the sweeps going, so the last waits for a turn.
-      if (arrives && role.per_warp < 1 && sweeps_ > 1 && round_trip_ > Time::zero()) {
-        return {back_ + round_trip_ * ceil_div((now - back_).count(), round_trip_.count()), false};
+      // Several warps come at any moment of a sweep that the first set off, and wait for its end.
+      // The longest of n such waits is n / (n + 1) of a sweep on average.
+      if (arrives && role.per_warp < 1 && sweeps_ > 1) {
+        return {now + picoseconds(static_cast<double>(round_trip_.count()) / (1 + role.per_warp)),
+                false};
       }
       left_ = now;
       back_ = std::max(memory_.sweep(member_, now), port_free) + round_trip_;

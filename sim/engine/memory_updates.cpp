@@ -1,5 +1,7 @@
 // The part of MemorySystem that serves atomics and fences.
 
+#include <cmath>
+
 #include "sim/engine/memory_system.hpp"
 
 namespace tilesim {
@@ -90,17 +92,24 @@ Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
   const PageLinks::Crossing crossing =
       memory.links.carry(box, now, requests, answers, queue.busy());
   const Time accepted = std::max({carried, served, crossing.done, tile.updated, has_room});
-  // `atomics.latency` is the mean of a home in the PE's own half and one in the other.
-  const bool in_second_half = clients_[static_cast<std::size_t>(access.member)].half != 0;
-  const double farness = (crossing.in_second_half - 0.5) * (in_second_half ? -1 : 1);
-  const Time detour = topology_.machine.cache.halves
-                          ? picoseconds(static_cast<double>(far_latency_.count()) * farness)
-                          : Time::zero();
-  // The cache acknowledges an update that misses at once, but can answer it only when it is filled.
-  const Time filled =
-      pattern.returned > 0 ? std::min(tile.ready[0], tile.ready[1]) + line_miss_offset_ : now;
-  const Time answered = std::max(std::max(accepted + update_latency_, filled) + detour, accepted);
-  return {accepted, answered + memory.cache_latency.at(now, memory.banks) + path.round_trip};
+  const Time way_back = memory.cache_latency.at(now, memory.banks) + path.round_trip;
+  // The cache acknowledges an update at once, even one that misses.
+  if (pattern.returned == 0) {
+    return {accepted, accepted + way_back};
+  }
+  // `atomics.latency` is the mean of a home in the PE's own half and one in the other. A warp
+  // waits for the slowest of its lines.
+  Time detour{};
+  if (topology_.machine.cache.halves) {
+    const bool in_second_half = clients_[static_cast<std::size_t>(access.member)].half != 0;
+    const double near = in_second_half ? crossing.in_second_half : 1 - crossing.in_second_half;
+    const double far = 1 - std::pow(near, pattern.pages);
+    detour = picoseconds(static_cast<double>(far_latency_.count()) * (far - 0.5));
+  }
+  const Time filled = std::min(tile.ready[0], tile.ready[1]) +
+                      (pattern.is_one_line ? line_miss_offset_ : Time::zero());
+  return {accepted,
+          std::max(std::max(accepted + update_latency_, filled) + detour, accepted) + way_back};
 }
 
 Time MemorySystem::sweep(int member, Time now) {

@@ -4,10 +4,13 @@
 #include <cmath>
 #include <utility>
 
+#include "sim/base/hash.hpp"
+
 namespace tilesim {
 namespace {
 
 constexpr double kMostLinks = 256;
+constexpr int kShuffleBits = 20;
 // An answer travels the other way, beside the requests for another page.
 constexpr std::size_t kOpposite = 2;
 
@@ -26,12 +29,14 @@ PageLinks::PageLinks(const Machine& machine) : page_(machine.atomics.page.count(
 }
 
 // The real hash is not public. Like it, this one gives each run of `spread_` pages links of their
-// own, and takes many runs to use all links evenly.
+// own in no fixed order, and takes many runs to use all links evenly.
 std::size_t PageLinks::link_of(Count page) const {
   const Count run = page / spread_;
   const Count spare = std::ssize(links_) - spread_;
   const Count turn = run % ceil_div<Count>(spread_, std::max<Count>(spare, 1)) + run / spread_;
-  return static_cast<std::size_t>((page % spread_ + spare * turn) % std::ssize(links_));
+  const auto shuffle = static_cast<Count>(
+      hashed(static_cast<std::uint64_t>(run) * static_cast<std::uint64_t>(run + 1), kShuffleBits));
+  return static_cast<std::size_t>(((page + shuffle) % spread_ + spare * turn) % std::ssize(links_));
 }
 
 PageLinks::Crossing PageLinks::carry(const RowAddresses& box, Time now, Time requests, Time answers,

@@ -21,6 +21,8 @@ UpdatePattern update_pattern(const Machine& machine, const CopySpec& spec, const
   double data = spec.passes;
   double headers = 0;
   double whole_line = 1;
+  bool is_one_line = false;
+  double pages = 1;
   if (atomics.sector) {
     const Count sector = atomics.sector->count();
     const Count line = std::max(machine.pe.dma.request.count(), sector);
@@ -39,6 +41,11 @@ UpdatePattern update_pattern(const Machine& machine, const CopySpec& spec, const
     }
     // A store of whole sectors needs no mask, which is what the header's own flit carries.
     headers = is_store && spec.passes == 1 ? 0 : scale * units_touched(run, alignment, line);
+    const double rows = std::max(
+        spec.access.real() * static_cast<double>(machine.pe.warp_size) / static_cast<double>(run),
+        1.0);
+    is_one_line = rows == 1 && run <= line;
+    pages = std::clamp(rows * target.row_pitch().real() / atomics.page.real(), 1.0, rows);
     whole_line = 1 + static_cast<double>(sector) / static_cast<double>(line);
   }
 
@@ -50,6 +57,8 @@ UpdatePattern update_pattern(const Machine& machine, const CopySpec& spec, const
           .returned = returned,
           .request_work = (data + headers) / whole_line,
           .answer_work = returned * (atomics.ordered_cost - 1),
+          .is_one_line = is_one_line,
+          .pages = pages,
           .passes = spec.passes,
           .kind = spec.atomic};
 }

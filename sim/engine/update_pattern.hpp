@@ -13,6 +13,9 @@ struct UpdatePattern {
   // As many bytes of whole-line updates keep the cache or the memory busy as long.
   double request_work = 1;
   double answer_work = 0;
+  // What one instruction of a warp touches.
+  bool is_one_line = false;
+  double pages = 1;
   int passes = 1;
   AtomicKind kind = AtomicKind::Add;
 };

@@ -113,8 +113,9 @@ class ReduceKernel {
   ReduceKernel(const KernelRequest& request, Program& program, Launch& launch)
       : form_(request),
         rows_(*request.workload.m),
+        columns_(*request.workload.n),
         tile_{*request.tiling.tile_m, *request.tiling.tile_n},
-        tiles_{ceil_div(rows_, tile_.rows), ceil_div(*request.workload.n, tile_.columns)},
+        tiles_{ceil_div(rows_, tile_.rows), ceil_div(columns_, tile_.columns)},
         loads_(load_walk(request, tile_)),
         updates_(update_walk(request, form_, tile_)),
         loads_slices_(request.workload.atomic == AtomicKind::Load &&
@@ -160,7 +161,7 @@ class ReduceKernel {
                       BufferId tile) {
     const Workload& workload = request.workload;
     const Dtype dtype = workload.dtype_of_output();
-    const Extent extent{rows_, *workload.n};
+    const Extent extent{rows_, columns_};
     const bool is_load = workload.atomic == AtomicKind::Load;
     const bool loads_target = is_load && !loads_slices_;
     const TensorId a =
@@ -282,6 +283,10 @@ class ReduceKernel {
       if (update_loop_) {
         co_yield Vector{update_loop_};
       }
+      // Past the target's last column no thread issues anything.
+      if (part.size() == 1 && place.origin.column + updates_.at(part.begin).column >= columns_) {
+        continue;
+      }
       for (int left = repeats_; left >= 0; --left) {
         if (form_.releases) {
           co_yield Fence{};
@@ -303,6 +308,7 @@ class ReduceKernel {
 
   AtomicForm form_;
   Count rows_;
+  Count columns_;
   Extent tile_;
   Extent tiles_;
   TileWalk loads_;

@@ -97,10 +97,12 @@ TEST(Atomics, AMissDelaysAnAnswerButNoFence) {
   EXPECT_NEAR(each_instruction("release", "cold"), each_instruction("release", "warm"), 5);
 }
 
-TEST(Atomics, SeveralWarpsFenceInWholeSweeps) {
+TEST(Atomics, SeveralWarpsWaitLongerAtAFenceByLessThanASweep) {
   const AtomicSpec& atomics = h100().machine.atomics;
   const double sweep = of_h100(atomics.fence_latency) / static_cast<double>(atomics.fence_sweeps);
-  EXPECT_NEAR(each_instruction("release", "warm", 4), of_h100(atomics.fence_latency) + sweep, 10);
+  const double added = each_instruction("release", "warm", 4) - each_instruction("release", "warm");
+  EXPECT_GT(added, sweep / 2);
+  EXPECT_LT(added, sweep);
 }
 
 TEST(Atomics, FencesTakeBandwidthFromUpdates) {

@@ -10,16 +10,16 @@ atomics:
   through_scratchpad: true
   awaits_each_value: true
   loads_target: true
-  copy_step: {value: 60 cycles, source: fit}
+  copy_step: {value: 75 cycles, source: fit}
   instructions:
-    setup: {value: 175, source: SASS}
-    update_setup: {value: 70, source: SASS}
-    copy: {value: 25, source: SASS}
-    update: {value: 23, source: SASS}
-    sign: {value: 11, source: SASS}
+    setup: {value: 175, source: counted in the SASS}
+    update_setup: {value: 70, source: counted in the SASS}
+    copy: {value: 25, source: counted in the SASS}
+    update: {value: 23, source: counted in the SASS}
+    sign: {value: 11, source: counted in the SASS}
 
 costs:
-  setup: {value: 850 cycles, source: fit}
-  step: {value: 98 cycles, source: fit}
+  setup: {value: 900 cycles, source: fit}
+  step: {value: 102 cycles, source: fit}
 registers:
   base: {value: 30, source: compiler reports}
