@@ -18,8 +18,8 @@ constexpr PowerMeter::Duration kMeteringTime{400};
 constexpr std::int64_t kBytesPerLaunch = 1'000'000 * kMiB;
 
 const PowerMeter& meter() {
-  static const PowerMeter kMeter(pci_bus_id());
-  return kMeter;
+  static const PowerMeter shared(pci_bus_id());
+  return shared;
 }
 
 std::optional<double> settled_watts() {

@@ -24,7 +24,10 @@ class Contest {
  public:
   Contest(const Topology& topology, const std::vector<Kernel>& kernels, RunOptions options,
           bool sustained)
-      : topology_(topology), kernels_(kernels), options_(options), sustained_(sustained) {}
+      : topology_(topology),
+        kernels_(kernels),
+        options_(std::move(options)),
+        sustained_(sustained) {}
 
   std::size_t find_winner(const Workers& workers) {
     std::vector<Time> times(kernels_.size(), kNever);

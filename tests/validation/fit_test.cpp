@@ -6,6 +6,7 @@
 #include "tests/support/support.hpp"
 #include "validation/calibrate.hpp"
 #include "validation/fit/sample.hpp"
+#include "validation/fit/search.hpp"
 
 namespace tilesim::test {
 namespace {
@@ -133,6 +134,19 @@ TEST(FreeValues, BoundsAreConvertedToTheValuesUnitOrKeepToWhatTheKeyAllows) {
   EXPECT_EQ(values.at(0).most, 2000);
   EXPECT_EQ(values.at(1).least, 0.4);
   EXPECT_EQ(values.at(1).most, 1);
+}
+
+TEST(Search, ACountMovesInWholeSteps) {
+  Count warps = 0;
+  Parameters keys;
+  keys.optional("warps", warps, "", {1, 64}).fit_within("1", "8");
+  const std::vector<FreeValue> values =
+      free_values(keys, {{{"warps", {"2", "", "fit"}}}}, {}, Frequency(1e9));
+  const std::vector<double> best = search(values, [&](const std::vector<double>& numbers) {
+    EXPECT_TRUE(keys.all().front().read(values.front().text(numbers.front())));
+    return std::vector<double>(20, 0.1 * static_cast<double>(warps - 5));
+  });
+  EXPECT_EQ(values.front().text(best.front()), "5");
 }
 
 TEST(Sampler, SharesItsSecondsBetweenStylesAndLeavesOutSlowRows) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "sim/base/errors.hpp"
 
@@ -68,11 +69,12 @@ FreeValue free_value(const Parameter& key, const Settings& settings, Frequency c
     throw refuse("since it has no value to start from. Give it one.");
   }
   const std::optional<Measure> measure = measure_of(text);
-  if (!measure || !key.smooth) {
+  if (!measure || (!key.smooth && key.most_fitted.empty())) {
     throw refuse(
         fmt::format("since it is {}. Name a quantity that varies smoothly.", key.allowed()));
   }
   FreeValue value{key.path, std::string(measure->unit), measure->number};
+  value.whole = !key.smooth;
   if (key.most_fitted.empty()) {
     if (value.start == 0) {
       throw refuse("since it is 0 and its key declares no bounds. Give it a value to start from.");
@@ -97,7 +99,7 @@ FreeValue free_value(const Parameter& key, const Settings& settings, Frequency c
 }  // namespace
 
 std::string FreeValue::text(double number) const {
-  return print(rounded(number)) + (unit.empty() ? "" : " " + unit);
+  return print(whole ? std::round(number) : rounded(number)) + (unit.empty() ? "" : " " + unit);
 }
 
 std::vector<FreeValue> free_values(const Parameters& keys, const Settings& settings,

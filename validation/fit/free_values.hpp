@@ -14,6 +14,8 @@ struct FreeValue {
   double start = 0;
   double least = 0;
   double most = 0;
+  // A count, which can be fitted only if its key declares bounds.
+  bool whole = false;
 
   // As a file would hold it, to the four digits that a fit can tell.
   std::string text(double number) const;

@@ -37,7 +37,9 @@ double loss_of(const Numbers& residuals) {
 
 double stride_at(const FreeValue& value, double number) {
   const double range = value.most - value.least;
-  return std::clamp(kStrideOfValue * number, kStrideOfRange * range, kStrideOfValue * range);
+  const double stride =
+      std::clamp(kStrideOfValue * number, kStrideOfRange * range, kStrideOfValue * range);
+  return value.whole ? std::ceil(stride) : stride;
 }
 
 double bounded_start(const FreeValue& value) {
