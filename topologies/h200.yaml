@@ -96,8 +96,8 @@ atomics:
   bandwidth: {value: 3742 GB/s, source: probe atomic_bandwidth_f32x4_relaxed}
   ordered_cost: {value: 1.712, source: probe atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_returning}
   sector: {value: 32 B, source: probe tma_reduce_bandwidth_f32_one_sm is 4/5 of l2_write_bandwidth_one_sm}
-  latency: {value: 73.32 ns, source: probe atomic_interval_one_warp_acquire - l2_latency}
-  miss_latency: {value: 191.6 ns, source: probe dram_latency - l2_latency}
+  latency: {value: 60.62 ns, source: probe atomic_interval_one_warp_acquire - cp_async_latency}
+  miss_latency: {value: 178.9 ns, source: probe dram_latency - cp_async_latency}
   in_flight: {value: 6 KiB, source: fit}
   issuing_warps: {value: 12, source: fit}
   line_interval: {value: 9.492 ns, source: probe 8 * atomic_interval_lines_8}

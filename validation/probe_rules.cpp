@@ -236,15 +236,15 @@ class Rules {
     const Figure relaxed = gb_per_s(form + "_relaxed");
     set("atomics.bandwidth", relaxed, "GB/s");
     set("atomics.ordered_cost", at_least(relaxed / gb_per_s(form + "_returning"), 1));
-    set("atomics.latency", at_least(ns("atomic_interval_one_warp_acquire") - ns("l2_latency"), 0),
-        "ns");
+    set("atomics.latency",
+        at_least(ns("atomic_interval_one_warp_acquire") - ns("cp_async_latency"), 0), "ns");
     // The probe's two pages take two links. Its time includes one last round trip and fence.
     const Figure tail =
         ns("atomic_interval_one_warp_acq_rel") / probe("sm_count") / number(kContendedAdds);
     set("atomics.page_interval",
         at_least(number(kTwoPagesOfLines) * (ns("atomic_interval_lines_64") - tail), 0), "ns");
     set("atomics.line_interval", number(kContendedLines) * ns("atomic_interval_lines_8"), "ns");
-    set("atomics.miss_latency", at_least(ns("dram_latency") - ns("l2_latency"), 0), "ns");
+    set("atomics.miss_latency", at_least(ns("dram_latency") - ns("cp_async_latency"), 0), "ns");
     const Figure fence = at_least(
         ns("atomic_interval_one_warp_acq_rel") - ns("atomic_interval_one_warp_acquire"), 0);
     set("atomics.fence_latency", fence, "ns");
