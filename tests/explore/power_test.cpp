@@ -10,10 +10,10 @@ using ::testing::Contains;
 
 // On the plain machine: 1,024 steps of 512 cycles, which hide their loads. At 1 pJ a FLOP the
 // products draw 4.096 W.
-const std::string kGemm =
+const std::string gemm =
     "m: 128, n: 128, k: 65536, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8";
-const std::string kFastPorts = "memory.bandwidth=4096 B/cycle; pe.dma.bandwidth=4096 B/cycle; ";
-const std::string kPowered = kFastPorts + "power.idle=1 W; power.flop=1 pJ; ";
+const std::string fast_ports = "memory.bandwidth=4096 B/cycle; pe.dma.bandwidth=4096 B/cycle; ";
+const std::string powered = fast_ports + "power.idle=1 W; power.flop=1 pJ; ";
 constexpr double kFlops = 2.0 * 128 * 128 * 65536;
 
 Result result_of(const Topology& topology, const std::string& pairs) {
@@ -29,8 +29,8 @@ double megahertz(const Statistics& statistics) {
 }
 
 // What the run takes beyond the idle 1 W.
-double active_joules(const std::string& changes, const std::string& pairs = kGemm) {
-  const Result result = result_of(plain_machine(kPowered + changes), pairs);
+double active_joules(const std::string& changes, const std::string& pairs = gemm) {
+  const Result result = result_of(plain_machine(powered + changes), pairs);
   return (watts(result) - 1) * seconds(result.statistics.time);
 }
 
@@ -45,22 +45,22 @@ TEST(Power, EnergyIsTheSumOfItsParts) {
   EXPECT_NEAR(active_joules("power.memory_byte=50 pJ") - products, bytes * 50e-12, 1e-9);
   EXPECT_NEAR(active_joules("power.cache_byte=20 pJ") - products, bytes * 20e-12, 1e-9);
   EXPECT_GT(active_joules("power.vector_operation=10 pJ"), products);
-  EXPECT_NEAR(active_joules("power.bf16_cost=0.8", kGemm + ", dtype: bf16") / products, 0.8, 1e-6);
+  EXPECT_NEAR(active_joules("power.bf16_cost=0.8", gemm + ", dtype: bf16") / products, 0.8, 1e-6);
 }
 
 TEST(Power, PaddingDrawsItsShare) {
-  const std::string half_empty = "m: 64" + kGemm.substr(kGemm.find(','));
+  const std::string half_empty = "m: 64" + gemm.substr(gemm.find(','));
   EXPECT_NEAR(active_joules("power.padding_cost=0.4", half_empty) / active_joules(""), 0.7, 1e-6);
 }
 
 TEST(Power, TheSustainedClockSettlesWherePowerMeetsTheCap) {
-  const Result burst = result_of(plain_machine(kPowered + "power.limit=3 W"), kGemm);
+  const Result burst = result_of(plain_machine(powered + "power.limit=3 W"), gemm);
   EXPECT_NEAR(megahertz(burst.statistics), 1000, 1e-3);
   const double dynamic = watts(burst) - 1;
   for (const double exponent : {0.0, 1.0}) {
     const Topology machine =
-        plain_machine(kPowered + "power.limit=3 W; power.voltage_exponent=" + print(exponent));
-    const Result held = result_of(machine, kGemm + ", duty: sustained");
+        plain_machine(powered + "power.limit=3 W; power.voltage_exponent=" + print(exponent));
+    const Result held = result_of(machine, gemm + ", duty: sustained");
     const double ratio = megahertz(held.statistics) / 1000;
     EXPECT_NEAR(std::pow(ratio, 2 * exponent) * (1 + dynamic * ratio), 3, 0.01);
     EXPECT_NEAR(seconds(held.statistics.time) * ratio / seconds(burst.statistics.time), 1, 0.01);
@@ -69,32 +69,32 @@ TEST(Power, TheSustainedClockSettlesWherePowerMeetsTheCap) {
 }
 
 TEST(Power, ACapThatIsNotReachedChangesNothing) {
-  const Topology machine = plain_machine(kPowered + "power.limit=6 W");
-  EXPECT_EQ(run(machine, kGemm + ", duty: sustained").time, run(machine, kGemm).time);
+  const Topology machine = plain_machine(powered + "power.limit=6 W");
+  EXPECT_EQ(run(machine, gemm + ", duty: sustained").time, run(machine, gemm).time);
 }
 
 TEST(Power, ACappedKernelThatWaitsForMemoryLosesClockButNotTime) {
-  const std::string slow_memory = kPowered + "memory.bandwidth=16 GB/s; power.voltage_exponent=1; ";
-  const Result burst = result_of(plain_machine(slow_memory), kGemm);
+  const std::string slow_memory = powered + "memory.bandwidth=16 GB/s; power.voltage_exponent=1; ";
+  const Result burst = result_of(plain_machine(slow_memory), gemm);
   const Topology machine =
       plain_machine(slow_memory + "power.limit=" + print(watts(burst) / 4) + " W");
-  const Statistics held = run(machine, kGemm + ", duty: sustained");
+  const Statistics held = run(machine, gemm + ", duty: sustained");
   EXPECT_NEAR(megahertz(held), 500, 10);
   EXPECT_NEAR(ratio(held.time, burst.statistics.time), 1, 0.01);
 }
 
 TEST(Power, APinnedClockOverridesTheCapAndSaysSo) {
-  const Topology machine = plain_machine(kPowered + "power.limit=3 W");
-  const std::string pinned = kGemm + ", duty: sustained, clock_mhz: 900";
+  const Topology machine = plain_machine(powered + "power.limit=3 W");
+  const std::string pinned = gemm + ", duty: sustained, clock_mhz: 900";
   EXPECT_NEAR(megahertz(run(machine, pinned)), 900, 0.01);
   EXPECT_THAT(notes_of(machine, pinned), Contains(HasSubstr("would not hold this clock")));
 }
 
 TEST(Power, AMissingModelOrAnImpossibleCapIsNoted) {
-  const std::string sustained = kGemm + ", duty: sustained";
+  const std::string sustained = gemm + ", duty: sustained";
   EXPECT_FALSE(result_of(plain_machine(), sustained).power.has_value());
   EXPECT_THAT(notes_of(plain_machine(), sustained), Contains(HasSubstr("timed as a burst")));
-  EXPECT_THAT(notes_of(plain_machine(kPowered + "power.limit=0.5 W"), sustained),
+  EXPECT_THAT(notes_of(plain_machine(powered + "power.limit=0.5 W"), sustained),
               Contains(HasSubstr("even at the lowest clock")));
 }
 
@@ -106,8 +106,8 @@ TEST(Power, TheBestSustainedTilingIsTheSameForAnyNumberOfWorkers) {
   EXPECT_EQ(simulate(machine, open, styles(), {3}).statistics.time, alone.statistics.time);
 }
 
-const std::string kDrooping =
-    kPowered + "pe.throttle.droop=0.25; pe.throttle.onset=0.5; pe.throttle.smoothing=2 us; ";
+const std::string drooping =
+    powered + "pe.throttle.droop=0.25; pe.throttle.onset=0.5; pe.throttle.smoothing=2 us; ";
 
 // A busy unit's load is the clock's ratio r, so r = 1 - 0.25 (gain r - 0.5).
 double settled_megahertz(double gain) {
@@ -115,20 +115,20 @@ double settled_megahertz(double gain) {
 }
 
 TEST(BurstClock, DroopsWithThePowerOfProductsAndOfTraffic) {
-  EXPECT_NEAR(megahertz(run(plain_machine(kDrooping), kGemm)), settled_megahertz(1), 3);
+  EXPECT_NEAR(megahertz(run(plain_machine(drooping), gemm)), settled_megahertz(1), 3);
   // A step moves 32 KiB for 2 MFLOP, so at 32 pJ a byte traffic adds half as much again.
-  EXPECT_NEAR(megahertz(run(plain_machine(kDrooping + "power.cache_byte=32 pJ"), kGemm)),
+  EXPECT_NEAR(megahertz(run(plain_machine(drooping + "power.cache_byte=32 pJ"), gemm)),
               settled_megahertz(1.5), 3);
 }
 
 TEST(BurstClock, TheSagTakesItsCyclesOnceAndSparesAShorterBurst) {
   const Topology sagging = plain_machine(
-      kDrooping +
+      drooping +
       "pe.throttle.sag_start=100 us; pe.throttle.sag_end=200 us; pe.throttle.sag_gain=2");
-  const Topology steady = plain_machine(kDrooping);
-  EXPECT_NEAR(microseconds(run(sagging, kGemm).time - run(steady, kGemm).time),
+  const Topology steady = plain_machine(drooping);
+  EXPECT_NEAR(microseconds(run(sagging, gemm).time - run(steady, gemm).time),
               100 * (1 - settled_megahertz(2) / settled_megahertz(1)), 1);
-  const std::string brief = "m: 128, n: 128, k: 8192" + kGemm.substr(kGemm.find(", tile_m"));
+  const std::string brief = "m: 128, n: 128, k: 8192" + gemm.substr(gemm.find(", tile_m"));
   EXPECT_EQ(run(sagging, brief).time, run(steady, brief).time);
 }
 

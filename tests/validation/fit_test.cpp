@@ -37,7 +37,7 @@ Topology small_gpu(const std::string& assignments = "") {
                              assignments);
 }
 
-const FitOptions kTwoLatencies{.keys = {"launch.latency", "memory.latency"}};
+const FitOptions two_latencies{.keys = {"launch.latency", "memory.latency"}};
 
 double number_at(const Fit& result, const std::string& path) {
   return std::stod(result.settings.values.at(path).text);
@@ -46,18 +46,18 @@ double number_at(const Fit& result, const std::string& path) {
 TEST(Fit, RecoversPlantedValuesInTheirOwnUnits) {
   const Fit result =
       fit(small_gpu(), {timings(small_gpu("launch.latency=1.5 us; memory.latency=500 ns"))},
-          kTwoLatencies);
+          two_latencies);
   EXPECT_NEAR(number_at(result, "launch.latency"), 1.5, 0.03);
   EXPECT_NEAR(number_at(result, "memory.latency"), 500, 15);
-  EXPECT_THAT(result.settings.fitted_paths(), ::testing::IsSupersetOf(kTwoLatencies.keys));
+  EXPECT_THAT(result.settings.fitted_paths(), ::testing::IsSupersetOf(two_latencies.keys));
   EXPECT_GT(result.held_out.before.overall.mean_absolute, 5);
   EXPECT_LT(result.held_out.after.overall.mean_absolute, 0.3);
 }
 
 TEST(Fit, HeldOutRowsJudgeTheResultAndNeverMoveIt) {
   const Topology truth = small_gpu("launch.latency=1.5 us");
-  const Fit honest = fit(small_gpu(), {timings(truth)}, kTwoLatencies);
-  const Fit misled = fit(small_gpu(), {timings(truth, "generic_gemm_async", 0.5)}, kTwoLatencies);
+  const Fit honest = fit(small_gpu(), {timings(truth)}, two_latencies);
+  const Fit misled = fit(small_gpu(), {timings(truth, "generic_gemm_async", 0.5)}, two_latencies);
   EXPECT_EQ(misled.numbers, honest.numbers);
   EXPECT_NEAR(misled.held_out.after.overall.mean_absolute, 100, 1);
   EXPECT_THAT(misled.warnings, Contains(HasSubstr("the error on held-out shapes rose")));
@@ -65,10 +65,10 @@ TEST(Fit, HeldOutRowsJudgeTheResultAndNeverMoveIt) {
 
 TEST(Fit, GivesTheSameNumbersForAnyNumberOfWorkers) {
   const Table table = timings(small_gpu("launch.latency=1.5 us"));
-  FitOptions forked = kTwoLatencies;
+  FitOptions forked = two_latencies;
   forked.workers.processes = 3;
   EXPECT_EQ(fit(small_gpu(), {table}, forked).numbers,
-            fit(small_gpu(), {table}, kTwoLatencies).numbers);
+            fit(small_gpu(), {table}, two_latencies).numbers);
 }
 
 TEST(Fit, StopsAtABoundWhenTheTimingsAskForMore) {
@@ -118,7 +118,7 @@ TEST(Fit, RefusesWhatItCannotFitAndSaysWhy) {
   EXPECT_THAT(error_of([&] { fit(plain_machine(), {table}, {}); }),
               HasSubstr("no value has the source `fit`"));
   EXPECT_THAT(
-      error_of([] { fit(small_gpu(), {parse_csv("m,n,k\n1,1,1\n", "c.csv")}, kTwoLatencies); }),
+      error_of([] { fit(small_gpu(), {parse_csv("m,n,k\n1,1,1\n", "c.csv")}, two_latencies); }),
       HasSubstr("c.csv:1: there is no time_us column"));
 }
 
