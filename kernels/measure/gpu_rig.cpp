@@ -147,7 +147,7 @@ Timing GpuRig::time_sustained(Experiment& experiment, const Conditions& conditio
       queue_launch(experiment, conditions, lead_in);
     });
   });
-  Timing timing = summary(timed_launches(kernels, clocks.size()), mean);
+  Timing timing = summary(timed_launches(kernels, clocks.size()), trimmed_mean);
   timing.clock_mhz = mean(clocks);
   timing.watts = watts;
   recovered_at_ = HostClock::now() + kRecoveryTime;

@@ -26,6 +26,14 @@ inline double mean(const std::vector<double>& samples) {
   return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
 }
 
+// The mean without the lowest and the highest twentieth, where a launch that was held up would be.
+inline double trimmed_mean(const std::vector<double>& samples) {
+  std::vector<double> sorted = samples;
+  std::ranges::sort(sorted);
+  const std::ptrdiff_t cut = std::ssize(sorted) / 20;
+  return mean({sorted.begin() + cut, sorted.end() - cut});
+}
+
 // The interquartile range over the median.
 inline double spread(const std::vector<double>& samples) {
   return (quantile(samples, 0.75) - quantile(samples, 0.25)) / median(samples);

@@ -17,5 +17,13 @@ TEST(LaunchStatistics, AnEvenCountIsInterpolatedAndOneLaunchIsEnough) {
   EXPECT_DOUBLE_EQ(spread({7}), 0);
 }
 
+TEST(Statistics, ATrimmedMeanFollowsASwingButNotOneStall) {
+  std::vector<double> samples(30, 100);
+  samples.resize(39, 120);
+  samples.push_back(5000);
+  EXPECT_DOUBLE_EQ(trimmed_mean(samples), (28 * 100 + 8 * 120) / 36.0);
+  EXPECT_DOUBLE_EQ(trimmed_mean({7}), 7);
+}
+
 }  // namespace
 }  // namespace tilesim::gpu
