@@ -62,7 +62,7 @@ std::vector<Kernel> legal_kernels(const Topology& topology, const Workload& work
                                   StyleLibrary& styles) {
   try {
     const Style& style = usable_style(topology.machine, workload, styles);
-    const std::vector<Tiling> tilings = candidate_tilings(workload, style);
+    const std::vector<Tiling> tilings = candidate_tilings(workload, style, topology);
     std::vector<Kernel> kernels;
     for (const Tiling& tiling : tilings) {
       try {

@@ -122,7 +122,16 @@ Tiling for_dtype(Tiling candidate, const Workload& workload) {
 
 }  // namespace
 
-std::vector<Tiling> candidate_tilings(const Workload& workload, const Style& style) {
+std::vector<Tiling> candidate_tilings(const Workload& workload, const Style& style,
+                                      const Topology& topology) {
+  std::vector<Tiling> members = likely_members(style.family, workload, topology);
+  for (Tiling& member : members) {
+    complete(member, workload, style);
+  }
+  return members.empty() ? listed_tilings(workload, style) : members;
+}
+
+std::vector<Tiling> listed_tilings(const Workload& workload, const Style& style) {
   Tiling given = workload.tiling;
   if (!given.schedule && given.split_k.value_or(1) > 1) {
     given.schedule = Schedule::SplitK;

@@ -9,6 +9,10 @@ namespace tilesim {
 
 // The complete tilings to choose among, in the style's order: just one if the workload leaves
 // nothing open. They may still be illegal. Throws Refusal if a size is open and the style has none.
-std::vector<Tiling> candidate_tilings(const Workload& workload, const Style& style);
+std::vector<Tiling> listed_tilings(const Workload& workload, const Style& style);
+
+// The same, unless the style's family offers tilings for the workload on this machine.
+std::vector<Tiling> candidate_tilings(const Workload& workload, const Style& style,
+                                      const Topology& topology);
 
 }  // namespace tilesim

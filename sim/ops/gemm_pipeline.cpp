@@ -47,8 +47,10 @@ void check_cluster(const KernelRequest& request, CopyMethod method, Count size) 
 }
 
 bool swaps_operands(const KernelRequest& request) {
-  return request.style.matrix.swap_short_m &&
-         *request.tiling.tile_m < request.machine().pe.matrix.rows;
+  const Count rows = request.machine().pe.matrix.rows;
+  const Count m = *request.tiling.tile_m;
+  const Count n = *request.tiling.tile_n;
+  return request.style.matrix.swap_short_m && (m < rows || (m % rows != 0 && n % rows == 0));
 }
 
 bool is_serialised(const KernelRequest& request) {

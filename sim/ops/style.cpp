@@ -48,7 +48,7 @@ void declare_structure(Parameters& keys, Style& style) {
   keys.optional("matrix.overlap", style.matrix.overlap,
                 "One asynchronous product runs on while the next step starts");
   keys.optional("matrix.swap_short_m", style.matrix.swap_short_m,
-                "A tile with too few rows for an asynchronous product is computed transposed");
+                "A tile whose rows do not fill whole asynchronous products is computed transposed");
   keys.optional("matrix.serialised_stages", style.matrix.serialised_stages,
                 "Stage counts at which the compiler waits after every asynchronous instruction, if "
                 "the tile has several bands of rows or the widest instruction",
@@ -206,6 +206,7 @@ Parameters parameters_of(Style& style) {
   declare_atomic_style(keys, style.atomics);
   declare_limits(keys, style.limits);
   declare_costs(keys, style);
+  declare_family(keys, style.family);
   declare_register_style(keys, style.registers);
   declare_scratchpad_style(keys, style.scratchpad);
   return keys;

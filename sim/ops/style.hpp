@@ -10,6 +10,7 @@
 #include "sim/ops/attention_style.hpp"
 #include "sim/ops/register_style.hpp"
 #include "sim/ops/scratchpad_style.hpp"
+#include "sim/ops/tile_family.hpp"
 #include "sim/ops/workload.hpp"
 #include "sim/schedule/tile_order.hpp"
 
@@ -111,6 +112,7 @@ struct Style {
   StyleCosts costs;
   RegisterStyle registers;
   ScratchpadStyle scratchpad;
+  TileFamily family;
   std::vector<Tiling> candidates;
 
   // The values as written, with their lines and sources.

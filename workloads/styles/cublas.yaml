@@ -1,9 +1,9 @@
 format: 1
-# cuBLAS picks among hundreds of kernels. These candidates follow the names of those that it picked
-# in validation/data, with m and n swapped, since it computes the transposed product.
+# cuBLAS picks among hundreds of kernels. The family follows the names of those that it picked in
+# validation/data; the candidates complete a tiling that is partly given.
 extends: generic_gemm
 description: cuBLAS on Hopper; persistent and warp-specialised, with many tile shapes
-validated_dtypes: [f16]
+validated_dtypes: [f16, bf16]
 fallback: cublas_ampere
 
 schedule:
@@ -14,7 +14,16 @@ stores:
 
 costs:
   setup: {value: 2100 cycles, source: fit}
+  step: {value: 60 cycles, source: fit}
   epilogue: {value: 377 cycles, source: fit}
+  convert: {value: 1, source: fit}
+
+family:
+  bands: [1, 2, 3, 4, 5]
+  most_sums: 40960
+  most_splits: 16
+  reserved: 17 KiB
+  simulated: 3
 
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, cluster_m: [2, 1]}
