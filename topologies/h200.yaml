@@ -15,7 +15,7 @@ cube:
   bandwidth: {value: 1266 GB/s, source: probe l2_read_bandwidth_one_gpc}
   share_window: {value: 70 ns, source: L2 sectors read when SMs load one tile a set time apart}
   share_saving: {value: 0.75, source: the same with 2 to 16 SMs}
-  share_backlog: {value: 0.35, source: fit}
+  share_backlog: {value: 0.259, source: fit}
 pe:
   count: {value: 132, source: probe sm_count}
   clock: {value: 1980 MHz, source: probe clock_nominal}
@@ -40,7 +40,7 @@ pe:
     reserved: {value: 1 KiB, source: probe smem_reserved_per_block}
     bandwidth: {value: 128 B/cycle, source: probe smem_read_bandwidth}
     fill_bandwidth: {value: 128 B/cycle, source: probe smem_write_bandwidth}
-    async_fill_cost: {value: 0.8, source: fit}
+    async_fill_cost: {value: 0.861, source: fit}
   matrix:
     rate: {value: 4096 FLOP/cycle, source: probe wgmma_rate_n256}
     dtype_rates:
@@ -65,12 +65,12 @@ pe:
     write_bandwidth: {value: 31.99 B/cycle, source: probe l2_write_bandwidth_one_sm}
     request: {value: 128 B, source: probe tma_bandwidth_one_sm_32_byte_rows}
     chunk: {value: 32 KiB, source: about one pipeline step}
-    in_flight: {value: 90 KiB, source: fit}
+    in_flight: {value: 94.7 KiB, source: fit}
     thread_in_flight: {value: 128 KiB, source: fit}
-    tma_issue: {value: 65 cycles, source: fit}
+    tma_issue: {value: 69.4 cycles, source: fit}
     tma_latency: {value: 0 ns, source: probe}
     thread_issue: {value: 13.5 cycles, source: fit}
-    thread_queue: {value: 4.7 KiB, source: fit}
+    thread_queue: {value: 6.97 KiB, source: fit}
 cache:
   capacity: {value: 60 MiB, source: probe l2_size}
   usable: {value: 0.7906, source: probe l2_usable_private / l2_size}
@@ -78,20 +78,20 @@ cache:
   copy_cost: {value: 0.408, source: fit}
   bandwidth: {value: 8455 GB/s, source: probe l2_read_bandwidth}
   write_cost: {value: 1.846, source: probe l2_read_bandwidth / l2_write_bandwidth}
-  padding_cost: {value: 2.1, source: fit}
-  smallest_request: {value: 61.8 B, source: fit}
+  padding_cost: {value: 2.4, source: fit}
+  smallest_request: {value: 57.8 B, source: fit}
   latency: {value: 157.6 ns, source: probe cp_async_latency}
-  loaded_latency: {value: 235 ns, source: fit}
+  loaded_latency: {value: 301 ns, source: fit}
   far_latency: {value: 91.12 ns, source: probe l2_latency_far - l2_latency_near}
   far_bandwidth: {value: 2278 GB/s, source: probe dram_read_bandwidth / 2}
 memory:
   capacity: {value: 146591680 KiB, source: probe memory_size}
   bandwidth: {value: 4814 GB/s, source: probe dram_nominal_bandwidth}
   efficiency: {value: 0.9465, source: probe dram_read_bandwidth / dram_nominal_bandwidth}
-  strided_cost: {value: 1.05, source: fit}
+  strided_cost: {value: 1.03, source: fit}
   write_cost: {value: 1.289, source: probe 2 * dram_read_bandwidth / dram_copy_bandwidth - 1}
   latency: {value: 226.3 ns, source: probe dram_loaded_4_kib_latency - l2_loaded_4_kib_latency - (l2_latency_far - l2_latency_near)}
-  loaded_latency: {value: 357 ns, source: fit}
+  loaded_latency: {value: 264 ns, source: fit}
 atomics:
   bandwidth: {value: 3742 GB/s, source: probe atomic_bandwidth_f32x4_relaxed}
   ordered_cost: {value: 1.712, source: probe atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_returning}
@@ -111,7 +111,7 @@ launch:
   latency: {value: 374.4 ns, source: probe launch_warm - l2_latency_far}
   block_latency: {value: 238.9 ns, source: probe block_turnaround_128_threads}
   block_interval: {value: 0.6013 ns, source: probe block_dispatch_interval}
-  jitter: {value: 160 ns, source: fit}
+  jitter: {value: 93.6 ns, source: fit}
 power:
   idle: {value: 165.7 W, source: probe power_waiting}
   limit: {value: 700 W, source: probe power_limit}

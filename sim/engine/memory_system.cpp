@@ -22,8 +22,8 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   cache_write_ = ByteTime(cache.bandwidth, clock, cache.write_cost);
   atomic_update_ = ByteTime(machine.atomics.bandwidth, clock);
   bridge_ = ByteTime(cache.far_bandwidth, clock);
-  // A line of the other half passes two slices, which is also what makes writes dearer.
-  second_slice_ = ByteTime(cache.bandwidth, clock, cache.write_cost - 1);
+  // Half of a tile's lines have their home in the other half, and pass a slice there too.
+  second_slice_ = ByteTime(cache.bandwidth, clock, 0.5);
   far_latency_ = cache.far_latency.time(clock);
 
   line_interval_ = machine.atomics.line_interval.time(clock);

@@ -21,10 +21,10 @@ limits:
 
 costs:
   setup: {value: 100 cycles, source: assumed}
-  step: {value: 180 cycles, source: fit}
-  address: {value: 2 cycles, source: fit}
-  epilogue: {value: 1500 cycles, source: fit}
-  convert: {value: 1, source: fit}
+  step: {value: 169 cycles, source: fit}
+  address: {value: 8.16 cycles, source: fit}
+  epilogue: {value: 1320 cycles, source: fit}
+  convert: {value: 1.14, source: fit}
 registers:
   base: {value: 63, source: compiler reports}
   per_copy: {value: 2.5, source: compiler reports}

@@ -24,8 +24,9 @@ limits:
   transpose_b_unless_16_bit: true
 
 costs:
-  setup: {value: 600 cycles, source: assumed}
-  cluster_sync: {value: 281 cycles, source: fit}
+  setup: {value: 100 cycles, source: fit}
+  epilogue: {value: 400 cycles, source: fit}
+  cluster_sync: {value: 200 cycles, source: fit}
 scratchpad:
   padding: {value: 1 B, source: compiler reports}
 

@@ -20,10 +20,10 @@ limits:
 
 costs:
   setup: {value: 100 cycles, source: assumed}
-  address: {value: 19 cycles, source: fit}
-  awaited_load: {value: 2 cycles, source: fit}
-  epilogue: {value: 390 cycles, source: fit}
-  convert: {value: 3.2, source: fit}
+  address: {value: 20.9 cycles, source: fit}
+  awaited_load: {value: 2.19 cycles, source: fit}
+  epilogue: {value: 380 cycles, source: fit}
+  convert: {value: 4.13, source: fit}
 registers:
   base: {value: 23, source: compiler reports}
   per_copy: {value: 3.1, source: compiler reports}

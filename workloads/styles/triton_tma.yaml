@@ -15,11 +15,11 @@ limits:
   tile_m_multiple: 16
 
 costs:
-  setup: {value: 200 cycles, source: assumed}
-  stage: {value: 115 cycles, source: fit}
-  step: {value: 95 cycles, source: fit}
-  epilogue: {value: 430 cycles, source: fit}
-  convert: {value: 0.5, source: fit}
+  setup: {value: 200 cycles, source: fit}
+  stage: {value: 168 cycles, source: fit}
+  step: {value: 77.2 cycles, source: fit}
+  epilogue: {value: 502 cycles, source: fit}
+  convert: {value: 0.5, source: one instruction packs two results}
 registers:
   base: {value: 26, source: compiler reports}
   fragments: {value: 0.32, source: compiler reports}
