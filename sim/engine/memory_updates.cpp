@@ -71,7 +71,10 @@ Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
   TileCache::Tile& tile = memory.cache->touch(access.key);
   tile.halves = 0;
   Time has_room = now;
+  // Updates are served in order, so one that follows a miss on its own line holds up the rest.
+  Time held_up{};
   if (tile.held < access.bytes && fetches) {
+    held_up = pattern.passes > 1 ? memory_read_((access.bytes - tile.held).real()) : Time::zero();
     fill(memory, tile, access);
     has_room = memory.channels.free_at();
   } else if (tile.held < access.bytes) {
@@ -87,8 +90,8 @@ Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
                  picoseconds(static_cast<double>(line_interval_.count()) * turns);
   Resource& queue = update_queue(memory);
   const bool has_own_rate = topology_.machine.atomics.bandwidth.has_value();
-  const Time served =
-      queue.reserve(now, has_own_rate ? requests + answers : cache_write_(bytes * pattern.passes));
+  const Time served = queue.reserve(
+      now, has_own_rate ? requests + answers + held_up : cache_write_(bytes * pattern.passes));
   const PageLinks::Crossing crossing =
       memory.links.carry(box, now, requests, answers, queue.busy());
   const Time accepted = std::max({carried, served, crossing.done, tile.updated, has_room});

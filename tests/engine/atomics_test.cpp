@@ -105,6 +105,15 @@ TEST(Atomics, SeveralWarpsWaitLongerAtAFenceByLessThanASweep) {
   EXPECT_LT(added, sweep);
 }
 
+TEST(Atomics, ASecondUpdateOfAMissedLineHoldsUpTheQueue) {
+  const std::string strided =
+      "kernel: triton_atomic, dtype: i32, m: 1024, n: 2048, k: 1, tile_m: 32, tile_n: 32, warps: 1";
+  // The link between the halves limits strided updates, yet memory's speed still counts in full.
+  const double half_of_the_fills = 0.5 * 4 * 1024 * 2048 / 3100;
+  EXPECT_GT(time_of(strided) - time_of(strided, bundled("h100", "memory.bandwidth=x2")),
+            0.8 * half_of_the_fills);
+}
+
 TEST(Atomics, FencesTakeBandwidthFromUpdates) {
   const std::string busy =
       "kernel: triton_atomic, dtype: f32, m: 256, n: 512, k: 32, tile_m: 32, tile_n: 32, warps: 1, "
