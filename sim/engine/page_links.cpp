@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "sim/base/hash.hpp"
+#include "sim/schedule/shares.hpp"
 
 namespace tilesim {
 namespace {
