@@ -1,11 +1,25 @@
 #include <algorithm>
+#include <bit>
 
 #include "sim/ops/flash_kernel.hpp"
 
 namespace tilesim {
 namespace {
 
-// Prefill's grid: a block for each query tile of each head of each sequence, tiles fastest.
+Count heads_together(const KernelRequest& request, const AttentionProblem& problem) {
+  const AttentionStyle& style = request.style.attention;
+  const Count group = problem.q_heads / problem.kv_heads;
+  if (!style.causal_section || !problem.causal) {
+    return style.heads_fastest ? group : 1;
+  }
+  const Bytes token = size_of(request.workload.dtype_of_b()) * (2 * problem.head_dim);
+  const Count fitting =
+      style.causal_section->count() / token.count() / std::ranges::max(problem.seq_kv);
+  const auto kv_heads = std::bit_floor(static_cast<std::uint64_t>(std::max<Count>(fitting, 1)));
+  return group * std::min(static_cast<Count>(kv_heads), problem.kv_heads * problem.batch);
+}
+
+// Prefill's grid: a task for each query tile of each head of each sequence.
 class PrefillGrid {
  public:
   PrefillGrid(const KernelRequest& request, AttentionProblem problem)
@@ -13,8 +27,7 @@ class PrefillGrid {
         tile_m_(*request.tiling.tile_m),
         tile_n_(*request.tiling.tile_n),
         longest_first_(request.style.attention.longest_first),
-        heads_together_(request.style.attention.heads_fastest ? problem_.q_heads / problem_.kv_heads
-                                                              : 1) {
+        heads_together_(heads_together(request, problem_)) {
     for (Count sequence = 0; sequence < problem_.batch; ++sequence) {
       first_block_.push_back(blocks_);
       blocks_ += tiles_of(sequence) * problem_.q_heads;
@@ -24,13 +37,8 @@ class PrefillGrid {
   Count blocks() const { return blocks_; }
 
   FlashTask operator()(Count block) const {
-    const auto first = std::ranges::upper_bound(first_block_, block) - 1;
-    const Count sequence = first - first_block_.begin();
+    const auto [sequence, head, index] = place_of(block);
     const Count tiles = tiles_of(sequence);
-    const Count within = block - *first;
-    const Count head =
-        within / (tiles * heads_together_) * heads_together_ + within % heads_together_;
-    const Count index = within / heads_together_ % tiles;
     const Count row = (longest_first_ ? tiles - 1 - index : index) * tile_m_;
     const Count keys = problem_.keys_of(sequence);
     const Span<Count> top = problem_.visible(sequence, row);
@@ -45,6 +53,27 @@ class PrefillGrid {
   }
 
  private:
+  struct Place {
+    Count sequence;
+    Count head;
+    Count turn;
+  };
+
+  Place place_of(Count block) const {
+    const auto first = std::ranges::upper_bound(first_block_, block) - 1;
+    const Count tiles = tiles_of(first - first_block_.begin());
+    // Heads go together across sequences only if all have the same tiles.
+    const bool alike = problem_.seq_q.size() == 1;
+    const Count first_sequence = alike ? 0 : first - first_block_.begin();
+    const Count within = alike ? block : block - *first;
+    const Count first_head = within / (tiles * heads_together_) * heads_together_;
+    const Count heads =
+        std::min(heads_together_, problem_.q_heads * (alike ? problem_.batch : 1) - first_head);
+    const Count rest = within - first_head * tiles;
+    const Count head = first_head + rest % heads;
+    return {first_sequence + head / problem_.q_heads, head % problem_.q_heads, rest / heads};
+  }
+
   Count tiles_of(Count sequence) const { return ceil_div(problem_.queries_of(sequence), tile_m_); }
 
   AttentionProblem problem_;
@@ -64,14 +93,14 @@ void lower_attention(const KernelRequest& request, Program& program) {
   if (tiling.partition) {
     throw Refusal("partition", "partition is for decoding. Remove it, or use a decoding style.");
   }
-  const AttentionProblem problem(request.workload, program, false, FlashKernel::query_rows(request),
-                                 FlashKernel::key_rows(request));
+  const FlashLayout layout(request);
+  const AttentionProblem problem(request.workload, program, false, layout.rows, layout.key_rows);
   const PrefillGrid grid(request, problem);
   const Count step_flops = 4 * std::min(*tiling.tile_m, std::ranges::max(problem.seq_q)) *
                            *tiling.tile_n * problem.head_dim;
   program.steps = static_cast<double>(program.useful_flops) / static_cast<double>(step_flops) +
                   static_cast<double>(grid.blocks());
-  FlashKernel::add_launch(request, problem, program, grid.blocks(), grid);
+  FlashKernel::add_launch(request, problem, program, {grid.blocks(), grid});
 }
 
 }  // namespace tilesim

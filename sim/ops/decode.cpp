@@ -63,16 +63,19 @@ class DecodeGrid {
   Count parts_ = 1;
 };
 
-// A block for each query head, which folds that head's partitions into O.
+// A block for each slice of the columns of each query head, which folds its partitions into O.
 class MergeKernel {
  public:
   MergeKernel(const KernelRequest& request, const AttentionProblem& problem, const Program& program,
               Launch& launch, PartialTensors partials)
       : values_(program.tensors[partials.values]),
         group_(problem.q_heads / problem.kv_heads),
-        rows_(request.style.attention.merge_rows) {
-    const Extent row{1, problem.head_dim};
-    const Extent rows{rows_, problem.head_dim};
+        rows_(request.style.attention.merge_rows),
+        columns_(
+            std::min(request.style.attention.merge_columns.value_or(kNoLimit), problem.head_dim)),
+        slices_(ceil_div(problem.head_dim, columns_)) {
+    const Extent row{1, columns_};
+    const Extent rows{rows_, columns_};
     const auto add = [&](const char* name, Dtype dtype, Extent extent) {
       return launch.buffers.add({name, Space::Registers, dtype, extent});
     };
@@ -108,26 +111,31 @@ class MergeKernel {
         launch, {.function = VectorFunction::Convert, .target = result, .source = sum}, 1);
   }
 
+  Count blocks() const { return values_.batch * slices_; }
+
   Script run(BlockIndex block) const {
-    const Count head = block.cluster;
+    const Count head = block.cluster / slices_;
+    const Count column = block.cluster % slices_ * columns_;
     const Count parts = values_.extent_of(head).rows;
     co_yield Vector{clear_sum_};
     co_yield Vector{clear_statistics_};
     for (Count first = 0; first < parts; first += rows_) {
       co_yield Copy{load_weights_, head, {first, 0}, 0, loaded_};
-      co_yield Copy{load_values_, head, {first, 0}, 0, loaded_};
+      co_yield Copy{load_values_, head, {first, column}, 0, loaded_};
       co_yield Wait{loaded_, first / rows_ + 1};
       co_yield Vector{.spec = merge_, .row = std::min(rows_, parts - first)};
     }
     co_yield Vector{normalize_};
     co_yield Vector{convert_};
-    co_yield Copy{store_, head / group_, {head % group_, 0}};
+    co_yield Copy{store_, head / group_, {head % group_, column}};
   }
 
  private:
   Tensor values_;
   Count group_;
   Count rows_;
+  Count columns_;
+  Count slices_;
   CopyId load_values_;
   CopyId load_weights_;
   CopyId store_;
@@ -157,14 +165,14 @@ TensorId add_partials(Program& program, const AttentionProblem& problem, const D
 
 void lower_decode(const KernelRequest& request, Program& program) {
   const Tiling& tiling = request.tiling;
-  const AttentionProblem problem(request.workload, program, true, FlashKernel::query_rows(request),
-                                 FlashKernel::key_rows(request));
+  const FlashLayout layout(request);
+  const AttentionProblem problem(request.workload, program, true, layout.rows, layout.key_rows);
   const DecodeGrid grid(request, problem);
   const Count longest_part = std::min(*tiling.partition, std::ranges::max(problem.seq_kv));
   program.steps = static_cast<double>(grid.blocks()) *
                   static_cast<double>(ceil_div(longest_part, *tiling.tile_n));
   if (grid.parts() == 1 && !request.style.attention.always_merge) {
-    FlashKernel::add_launch(request, problem, program, grid.blocks(), grid);
+    FlashKernel::add_launch(request, problem, program, {grid.blocks(), grid});
     return;
   }
   const PartialTensors partials{add_partials(program, problem, grid, "partials", problem.head_dim),
@@ -177,11 +185,12 @@ void lower_decode(const KernelRequest& request, Program& program) {
       rows = std::gcd(rows, *tiling.partition);
     }
   }
-  FlashKernel::add_launch(request, problem, program, grid.blocks(), grid, partials);
+  FlashKernel::add_launch(request, problem, program, {grid.blocks(), grid}, partials);
 
-  Launch launch{.name = "merge", .clusters = problem.batch * problem.q_heads};
+  Launch launch{.name = "merge"};
   const auto kernel =
       std::make_shared<const MergeKernel>(request, problem, program, launch, partials);
+  launch.clusters = kernel->blocks();
   launch.footprint = small_footprint(request.machine(), kMergeWarps, kMergeRegisters);
   launch.roles.push_back(
       {"merger", launch.footprint.warps, std::bind_front(&MergeKernel::run, kernel)});

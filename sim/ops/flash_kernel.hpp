@@ -1,27 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "sim/ops/attention_problem.hpp"
-#include "sim/ops/kernel_parts.hpp"
+#include "sim/ops/flash_grid.hpp"
+#include "sim/ops/flash_layout.hpp"
 #include "sim/ops/spills.hpp"
 
 namespace tilesim {
-
-// One block's share of attention: a tile of queries against a run of keys.
-struct FlashTask {
-  Count q_matrix = 0;
-  Count q_row = 0;
-  Count kv_matrix = 0;
-  // Empty for a block with nothing to do.
-  Span<Count> keys;
-  // For the tile's first row, in key positions.
-  Mask mask;
-  // For partial results: the row to write, and the matrix and number of the tile's heads.
-  Count part = 0;
-  Span<Count> heads{};
-};
 
 // Where decoding leaves normalised partial results, and the log2 weight of each.
 struct PartialTensors {
@@ -29,30 +15,33 @@ struct PartialTensors {
   TensorId weights;
 };
 
-// Flash attention's loop, for prefill and decoding: S = Q K^T, online softmax, O += P V.
+// Flash attention, for prefill and decoding: S = Q K^T, online softmax, O += P V.
 class FlashKernel {
  public:
-  using TaskOf = std::function<FlashTask(Count block)>;
-
-  // The rows of Q that one role handles, and of K and V that one copy brings.
-  static Count query_rows(const KernelRequest& request);
-  static Count key_rows(const KernelRequest& request);
-
-  // Adds a launch of `blocks` blocks. Without partial tensors, results go to O.
+  // Without partial tensors, results go to O.
   static void add_launch(const KernelRequest& request, const AttentionProblem& problem,
-                         Program& program, Count blocks, TaskOf task_of,
-                         PartialTensors partials = {});
+                         Program& program, FlashGrid grid, PartialTensors partials = {});
 
   FlashKernel(const KernelRequest& request, const AttentionProblem& problem, Program& program,
-              Launch& launch, TaskOf task_of, PartialTensors partials);
+              Launch& launch, FlashGrid grid, PartialTensors partials);
 
  private:
+  // The first three load for themselves; the others have a producer.
+  enum class Loop { Ring, OneBuffer, Alternating, InTurn, PingPong };
+
   // The ring of K or of V.
   struct Operand {
     BufferId buffer;
     CopyId load;
     BarrierId full;
     BarrierId empty;
+    // Stores a tile that was loaded into registers.
+    VectorId stage;
+  };
+
+  struct MaskedOrNot {
+    VectorId plain;
+    VectorId masked;
   };
 
   // The part of the query tile that one role computes.
@@ -60,12 +49,15 @@ class FlashKernel {
     Count first_row = 0;
     CopyId load_q;
     BarrierId q_loaded;
+    BarrierId turn;
+    BarrierId next_turn;
     ProductId scores;
     ProductId values;
     VectorId clear_sum;
     VectorId clear_statistics;
-    VectorId softmax;
-    VectorId masked_softmax;
+    // Where something else happens in the middle of a softmax, `softmax` is only its start.
+    MaskedOrNot softmax;
+    VectorId end_softmax;
     VectorId normalize;
     VectorId convert;
     CopyId store;
@@ -75,48 +67,74 @@ class FlashKernel {
 
   struct Progress {
     Count block;
-    FlashTask task;
     RingCursor loading;
     RingCursor computing;
+    FlashTask task{};
+    Count tasks_done = 0;
+    Count turns = 0;
     Count spill_trips = 0;
   };
 
+  // flash_declarations.cpp
+  static Loop loop_of(const KernelRequest& request, const FlashLayout& layout);
+  bool has_producer() const { return loop_ == Loop::InTurn || loop_ == Loop::PingPong; }
   void declare_operands(const KernelRequest& request, const AttentionProblem& problem,
-                        Program& program, Launch& launch, CopyMethod method, Count bands);
+                        Program& program, Launch& launch);
+  void declare_page_table(const AttentionProblem& problem, Program& program, Launch& launch);
   Band declare_band(const KernelRequest& request, const AttentionProblem& problem,
-                    const Program& program, Launch& launch, CopyMethod method) const;
+                    const Program& program, Launch& launch) const;
+  void declare_softmax(const KernelRequest& request, Launch& launch, VectorSpec whole,
+                       Band& band) const;
+  void declare_results(const KernelRequest& request, const AttentionProblem& problem,
+                       const Program& program, Launch& launch, const VectorSpec& softmax,
+                       Band& band) const;
 
-  Script producer(BlockIndex block) const;
-  Script consumer(std::size_t band_index, BlockIndex block) const;
-  Script look_up_pages(const FlashTask& task) const;
-  Script load_queries(const Band& band, const FlashTask& task) const;
-  Script consume(const Band& band, Progress& progress) const;
-  Script load_and_compute(const Band& band, Span<Count> keys, Progress& progress) const;
-  Script finish(const Band& band, const FlashTask& task) const;
-
+  // flash_kernel.cpp
   // The copy of the page that starts `row` rows into the tile at `key`.
   static Copy load(const Operand& operand, const FlashTask& task, Count key, Count row, int slot);
-  Vector softmax(const Band& band, const FlashTask& task, Count key) const;
+  static Copy load_queries(const Band& band, const FlashTask& task);
+  static Vector softmax(const Band& band, VectorId spec, const FlashTask& task, Count key);
+  Vector start_softmax(const Band& band, const FlashTask& task, Count key) const;
+  Script look_up_pages(const FlashTask& task, Count lookups) const;
+  Script finish(const Band& band, const FlashTask& task) const;
+
+  // flash_self_loading.cpp
   // The first key of the tiles that reach the causal diagonal.
   Count diagonal(const FlashTask& task) const;
+  Script load_and_compute(BlockIndex block) const;
+  Script ring_loop(Span<Count> keys, Progress& progress) const;
+  Script one_buffer_loop(Progress& progress) const;
+  Script alternating_loop(Progress& progress) const;
 
-  TaskOf task_of_;
+  // flash_specialised.cpp
+  Script producer(BlockIndex block) const;
+  Script refill(const Operand& operand, const FlashTask& task, Count key, RingCursor& ring) const;
+  Script consumer(std::size_t band_index, BlockIndex block) const;
+  Script in_turn_loop(const Band& band, Progress& progress) const;
+  Script ping_pong_loop(const Band& band, Progress& progress) const;
+
+  FlashGrid grid_;
+  TaskDeal deal_;
   PartialTensors partials_;
-  Count band_rows_;
+  FlashLayout layout_;
   Count tile_n_;
-  Count key_rows_;
-  ProductMethod product_method_;
+  Loop loop_;
+  CopyMethod load_method_;
   PipelineShape shape_;
-  bool has_producer_;
   bool separate_diagonal_;
-  // With one stage, V waits until K is done with the buffer that they share.
-  bool late_v_ = false;
+  bool queries_first_;
+  bool serialised_ = false;
+  bool short_of_registers_ = false;
 
   Operand k_;
   Operand v_;
   std::vector<Band> bands_;
   VectorId setup_;
-  Count page_size_ = 0;
+  VectorId pass_cache_;
+  // For a block that goes on to another task.
+  BarrierId q_free_;
+  BarrierId stored_;
+  Count page_size_;
   CopyId load_pages_;
   BarrierId pages_loaded_;
 };

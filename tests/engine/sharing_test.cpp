@@ -35,7 +35,7 @@ double time_of(const std::string& assignments, Script (*first)(BlockIndex),
   const BufferId tile = launch.buffers.add({"tile", Space::Registers, Dtype::F16, {128, 128}});
   launch.products.add({ProductMethod::Async, Dtype::F16, tile, tile, tile, 128, 128, 64});
   launch.roles = {{"first", 4, first}, {"second", 4, second}};
-  return nanoseconds(run_engine(topology, program).time);
+  return nanoseconds(run_engine(topology, program)->time);
 }
 
 TEST(Sharing, WarpsThatStartTogetherEndTogether) {

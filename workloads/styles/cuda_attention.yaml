@@ -17,12 +17,14 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 1720 cycles, source: fit}
-  step: {value: 568 cycles, source: fit}
-  softmax: {value: 3, source: fit}
+  setup: {value: 1690 cycles, source: fit}
+  step: {value: 126 cycles, source: fit}
+  score_wait: {value: 1.62 cycles, source: fit}
+  convert: {value: 8, source: fit}
+  softmax: {value: 3.5, source: "SASS: maximum, shift, add and half a pack"}
   epilogue: {value: 200 cycles, source: assumed}
 registers:
-  base: {value: 50, source: compiler reports}
+  base: {value: 33, source: compiler reports}
 
 candidates:
   - {tile_m: 128, tile_n: [128, 64], stages: 2, warps: 8}

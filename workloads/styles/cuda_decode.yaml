@@ -13,17 +13,19 @@ stores:
 attention:
   warps_split_keys: true
   merge_rows: 32
+  merge_columns: 32
 limits:
   tile_m_multiple: 16
   warps: [1, 2, 4, 8]
 
 costs:
-  setup: {value: 2370 cycles, source: fit}
-  step: {value: 665 cycles, source: fit}
-  epilogue: {value: 3470 cycles, source: fit}
-  merge_step: {value: 200 cycles, source: assumed}
+  setup: {value: 1290 cycles, source: fit}
+  step: {value: 454 cycles, source: fit}
+  address: {value: 12.5 cycles, source: "SASS: the stall counts of the loop that fetches"}
+  combine: {value: 114 cycles, source: fit}
+  merge_step: {value: 243 cycles, source: fit}
 registers:
-  base: {value: 40, source: compiler reports}
+  base: {value: 8, source: compiler reports}
 
 candidates:
   - {tile_m: 16, tile_n: 64, stages: 2, warps: 4, partition: [3072, 2048, 1536, 1024, 512, 256]}

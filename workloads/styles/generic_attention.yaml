@@ -12,8 +12,9 @@ attention:
   longest_first: true
 
 costs:
-  setup: {value: 1700 cycles, source: assumed from cuda_attention}
-  step: {value: 550 cycles, source: assumed from cuda_attention}
+  setup: {value: 2000 cycles, source: assumed from cuda_attention}
+  step: {value: 80 cycles, source: assumed from cuda_attention}
+  score_wait: {value: 2 cycles, source: assumed from cuda_attention}
   epilogue: {value: 200 cycles, source: assumed}
 registers:
   base: {value: 16, source: assumed}

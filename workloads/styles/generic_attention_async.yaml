@@ -10,8 +10,10 @@ attention:
 costs:
   setup: {value: 500 cycles, source: assumed}
   step: {value: 100 cycles, source: assumed}
+  score_wait: {value: 2 cycles, source: assumed from triton_attention}
+  exchange: {value: 0.6 cycles, source: assumed from triton_attention}
+  awaited_load: {value: 2 cycles, source: assumed from triton_pointer}
   epilogue: {value: 200 cycles, source: assumed}
-  exchange: {value: 4.5 cycles, source: assumed from triton_attention}
 registers:
   base: {value: 20, source: assumed}
   per_copy: {value: 1, source: assumed}

@@ -8,8 +8,10 @@ attention:
   always_merge: true
 
 costs:
-  step: {value: 53.8 cycles, source: fit}
-  merge_step: {value: 1950 cycles, source: fit}
+  setup: {value: 1160 cycles, source: fit}
+  step: {value: 91.2 cycles, source: fit}
+  score_wait: {value: 0 cycles, source: assumed; a thread has few scores}
+  merge_step: {value: 980 cycles, source: fit}
 
 candidates:
   - {tile_m: 16, tile_n: 64, stages: 2, warps: 4, partition: [2048, 4096, 1024, 512, 256]}

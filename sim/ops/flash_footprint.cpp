@@ -1,0 +1,124 @@
+#include "sim/ops/flash_footprint.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "sim/ops/footprint.hpp"
+#include "sim/program/occupancy.hpp"
+
+namespace tilesim {
+namespace {
+
+// These counts of words are from ptxas's reports on 348 kernels.
+// A row's maximum, sum and shrink factor, old and new.
+constexpr Count kRowWords = 5;
+// And its bounds, under a mask.
+constexpr Count kMaskedRowWords = 4;
+// Fragments on their way to warp-level products, and their addresses.
+constexpr Count kFragmentWords = 24;
+// The first spills are values that only the code around the loop uses.
+constexpr Count kColdSpills = 14;
+
+constexpr Count kAddressWords = 2;
+constexpr Count kCopyWords = 4;
+// What a producer warp keeps when it hands registers to the consumers.
+constexpr Count kProducerRegisters = 24;
+
+}  // namespace
+
+FlashFootprint::FlashFootprint(const KernelRequest& request, const FlashLayout& layout,
+                               CopyMethod loads)
+    : request_(request), layout_(layout) {
+  const Workload& workload = request.workload;
+  const RegisterStyle& style = request.style.registers;
+  needed_ = style.base + layout.thread_sums + layout.thread_scores;
+  if (loads == CopyMethod::Tma) {
+    wanted_ = needed_;
+    return;
+  }
+  const Bytes tile = size_of(workload.dtype_of_b()) * (*request.tiling.tile_n * *workload.head_dim);
+  const Count copies = ceil_div(tile.count(), kWidestAccess.count() * request.threads());
+  const auto each = [&](double words) { return std::llround(words * static_cast<double>(copies)); };
+  addresses_ = each(2 * std::min<double>(style.per_copy, kAddressWords));
+  needed_ += addresses_ + layout.thread_rows * kRowWords +
+             (workload.causal ? layout.thread_rows * kMaskedRowWords : 0) +
+             (layout.products == ProductMethod::Warp ? kFragmentWords : 0) +
+             (loads == CopyMethod::Plain ? each(2 * kCopyWords * style.loaded_at_once) : 0) +
+             (layout.own_keys ? layout.thread_sums / 2 : 0);
+  // Probabilities beside the scores, and sums that are rescaled early.
+  wanted_ = needed_ - addresses_ + each(2 * style.per_copy) + layout.thread_scores / 2 +
+            layout.thread_sums / 6;
+}
+
+Count FlashFootprint::limit() const {
+  const PeSpec& pe = request_.machine().pe;
+  const Count consumers = *request_.tiling.warps;
+  const Count producers = request_.style.loads.producer_warps;
+  if (layout_.bands == 1) {
+    return register_limit(pe, consumers + producers);
+  }
+  const Count givers = round_up(producers, kWarpsPerGroup);
+  const Count pool = register_limit(pe, consumers + givers) * (consumers + givers);
+  return std::clamp((pool - givers * kProducerRegisters) / consumers, Count{1},
+                    pe.thread_registers);
+}
+
+bool FlashFootprint::serialises() const {
+  return request_.machine().pe.registers && layout_.products == ProductMethod::Async &&
+         layout_.thread_sums + layout_.thread_scores > limit();
+}
+
+// ptxas recomputes a few values, rather than hold them, if one more warp then fits.
+Count FlashFootprint::trimmed(Count registers) const {
+  const PeSpec& pe = request_.machine().pe;
+  for (Count warps = pe.partitions; warps * pe.warp_size <= pe.threads; warps += pe.partitions) {
+    if (const Count step = register_limit(pe, warps); step <= registers) {
+      return static_cast<double>(step) >=
+                     (1 - request_.style.registers.squeeze) * static_cast<double>(registers)
+                 ? step
+                 : registers;
+    }
+  }
+  return registers;
+}
+
+void FlashFootprint::settle(Launch& launch) const {
+  const Workload& workload = request_.workload;
+  const PeSpec& pe = request_.machine().pe;
+  settle_footprint(request_, launch, 0);
+  if (!pe.registers) {
+    return;
+  }
+  Footprint& footprint = launch.footprint;
+  const Count most = register_limit(pe, footprint.warps);
+  // Warpgroups that take registers from their producer are launched with all that there are.
+  const Count estimate = layout_.bands > 1 ? most : std::min(trimmed(wanted_), most);
+  footprint.registers = workload.registers.value_or(estimate);
+  footprint.spills = spills();
+}
+
+Count FlashFootprint::spills() const {
+  const Workload& workload = request_.workload;
+  const PeSpec& pe = request_.machine().pe;
+  if (!pe.registers) {
+    return 0;
+  }
+  // A compiler that stopped short of the limit had no need to spill.
+  const Count warps = *request_.tiling.warps + request_.style.loads.producer_warps;
+  const bool had_room = workload.registers && *workload.registers < register_limit(pe, warps);
+  // Sums that do not fit by themselves go out and back whole.
+  const Count excess = needed_ - (layout_.thread_sums > limit() ? layout_.thread_scores : limit());
+  return workload.spills.value_or(had_room ? 0 : std::max<Count>(excess, 0));
+}
+
+// Addresses are spilled before data, and never change, so they are only read back.
+SpillWords FlashFootprint::spilled_each_step() const {
+  const Count data = std::min(std::max(layout_.thread_sums, layout_.thread_scores) * 3 / 2,
+                              request_.machine().pe.thread_registers);
+  const Count hot = std::max<Count>(spills() - kColdSpills, 0);
+  const Count stored = std::clamp<Count>(hot - addresses_, 0, data);
+  // Serialised products leave gaps in which the words move.
+  return {.loaded = std::min(hot, stored + addresses_), .stored = stored, .ahead = serialises()};
+}
+
+}  // namespace tilesim

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "sim/ops/kernel_parts.hpp"
+
+namespace tilesim {
+
+// How a block's warps divide a tile of queries, and what each thread then holds.
+struct FlashLayout {
+  explicit FlashLayout(const KernelRequest& request);
+
+  // With a producer, each warpgroup is a role of its own, with a band of the tile's rows.
+  Count bands = 1;
+  // Of one band.
+  Count rows = 0;
+  Count warps = 0;
+  // The rows of K and V that one copy brings.
+  Count key_rows = 0;
+
+  ProductMethod products = ProductMethod::Async;
+  Extent grid;
+  // Each warp keeps Q and sums of its own, and takes its own keys.
+  bool own_keys = false;
+  // Warps that share a row pass its probabilities and statistics through the scratchpad.
+  bool shares_rows = false;
+  // How many of them have scores of their own. In a narrow tile the others repeat them.
+  Count score_columns = 1;
+  // Warpgroups that share a row of the output each compute all of its scores instead.
+  Count score_copies = 1;
+
+  // For each thread.
+  Count thread_rows = 0;
+  Count thread_scores = 0;
+  Count thread_sums = 0;
+};
+
+}  // namespace tilesim

@@ -1,0 +1,179 @@
+#include <numeric>
+
+#include "sim/numerics/verify.hpp"
+#include "sim/ops/flash_grid.hpp"
+#include "sim/program/occupancy.hpp"
+#include "sim/table/csv.hpp"
+#include "tests/support/support.hpp"
+
+namespace tilesim::test {
+namespace {
+
+const std::string one_head = "op: attention, q_heads: 1, clock_mhz: 1000, cache: warm, ";
+
+Kernel kernel_of(const std::string& pairs) {
+  return only_kernel(bundled("h100"), workload("op: attention, " + pairs));
+}
+
+// At 1 GHz, from two lengths.
+double cycles_a_step(const std::string& pairs, Count tile_n) {
+  const auto time = [&](Count steps) {
+    const std::string keys = ", seq_kv: " + std::to_string(steps * tile_n);
+    return nanoseconds(run(bundled("h100"), one_head + pairs + keys).time);
+  };
+  return (time(48) - time(16)) / 32;
+}
+
+TEST(TaskDeal, ABlockThatFinishesFirstTakesTheNextTask) {
+  const std::vector<Count> steps{9, 1, 1, 1, 9, 1};
+  const FlashGrid grid{std::ssize(steps), [&](Count task) {
+                         return FlashTask{.keys = {0, steps[static_cast<std::size_t>(task)]}};
+                       }};
+  const auto tasks_of = [&](const TaskDeal& deal, Count block) {
+    std::vector<Count> tasks;
+    for (Count task = block; task < grid.tasks; task = deal.after(task)) {
+      tasks.push_back(task);
+    }
+    return tasks;
+  };
+  EXPECT_THAT(tasks_of(TaskDeal(grid, 2, 1), 0), ::testing::ElementsAre(0, 5));
+  EXPECT_THAT(tasks_of(TaskDeal(grid, 2, 1), 1), ::testing::ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(tasks_of(TaskDeal(2), 0), ::testing::ElementsAre(0, 2, 4));
+}
+
+TEST(Attention, ALibraryPicksItsTileByHeadDimAndMask) {
+  const auto tile = [](const std::string& pairs) {
+    const Tiling tiling = kernel_of("q_heads: 2, seq_q: 512, seq_kv: 512, " + pairs).tiling;
+    return std::pair{*tiling.tile_m, *tiling.tile_n};
+  };
+  using Tile = std::pair<Count, Count>;
+  EXPECT_EQ(tile("kernel: flash3, head_dim: 40"), Tile(192, 192));
+  EXPECT_EQ(tile("kernel: flash3, head_dim: 128"), Tile(128, 176));
+  EXPECT_EQ(tile("kernel: flash3, head_dim: 128, causal: 1"), Tile(128, 128));
+  EXPECT_EQ(tile("kernel: flash2, head_dim: 256, causal: 1"), Tile(64, 64));
+}
+
+TEST(Attention, PersistentBlocksDoEveryStepOnce) {
+  const std::string heads =
+      "kernel: flash3, batch: 7, q_heads: 11, head_dim: 128, seq_q: 512, seq_kv: 512, causal: 1";
+  EXPECT_EQ(kernel_of(heads).program.launches[0].blocks(), 132);
+  const Count steps = Count{7} * 11 * (1 + 2 + 3 + 4);
+  // Two warpgroups, each with a QK and a PV.
+  EXPECT_EQ(run(bundled("h100"), "op: attention, " + heads).products, steps * 2 * 2);
+}
+
+TEST(Attention, EveryLoopComputesTheRightResult) {
+  const Topology three_pes = bundled("h100", "pe.count=3; cube.count=1; cube.sizes=3");
+  const std::string heads = "op: attention, batch: 2, q_heads: 6, kv_heads: 3, head_dim: 40, ";
+  const std::string paged = "page_size: 16, tile_m: 128, tile_n: 32, stages: 1, warps: 8";
+  for (const std::string& kernel : std::vector<std::string>{
+           "flash3", "flash3, " + paged, "cudnn", "flash2", "cuda_attention, " + paged,
+           "triton_attention, tile_m: 64, tile_n: 32, stages: 1, warps: 8",
+           "triton_attention, tile_m: 32, tile_n: 32, stages: 1, warps: 4"}) {
+    for (const char* shape : {"seq_q: 200, seq_kv: 410, causal: 1",
+                              "seq_q: [150, 20], seq_kv: [300, 90], causal: 1, window: 70"}) {
+      const Workload given = workload(heads + shape + ", kernel: " + kernel);
+      const Verification result = verify(given, only_kernel(three_pes, given).program);
+      EXPECT_TRUE(result.passed) << kernel << ", " << shape << ": " << result.worst;
+      EXPECT_GT(run(three_pes, heads + shape + ", kernel: " + kernel).products, 0);
+    }
+  }
+}
+
+TEST(Decoding, AMergeInSlicesComputesTheRightResult) {
+  const Workload given = workload(
+      "op: attention, kernel: cuda_decode, q_heads: 6, kv_heads: 2, head_dim: 72, seq_q: 1, "
+      "seq_kv: 1100, tile_m: 16, tile_n: 32, stages: 1, warps: 2, partition: 32");
+  const Program program = only_kernel(bundled("h100"), given).program;
+  EXPECT_EQ(program.launches[1].blocks(), 6 * 3);
+  EXPECT_TRUE(verify(given, program).passed);
+}
+
+TEST(Attention, PingPongHidesMostOfTheSoftmax) {
+  const std::string tiles =
+      ", head_dim: 128, seq_q: 128, tile_m: 128, tile_n: 128, stages: 2, warps: 8";
+  const double products = 4.0 * 128 * 128 * 128 / 4096;
+  const double ping_pong = cycles_a_step("kernel: flash3" + tiles, 128);
+  EXPECT_GE(ping_pong, products);
+  EXPECT_LT(ping_pong - products,
+            0.6 * (cycles_a_step("kernel: cuda_attention" + tiles, 128) - products));
+}
+
+TEST(Attention, WarpgroupsThatShareRowsRepeatTheScores) {
+  const auto products = [](const std::string& warps) {
+    return run(bundled("h100"), one_head +
+                                    "kernel: triton_attention, head_dim: 64, seq_q: 64, seq_kv: "
+                                    "640, tile_m: 64, tile_n: 64, stages: 2, warps: " +
+                                    warps)
+        .products;
+  };
+  EXPECT_EQ(products("8") - products("4"), 10);
+}
+
+TEST(Attention, SpilledAddressesAreOnlyReadButSpilledSumsAreWrittenToo) {
+  const auto spill_stores = [](const std::string& tiles) {
+    const Program program =
+        kernel_of(
+            "kernel: triton_attention, q_heads: 1, seq_q: 256, seq_kv: 256, head_dim: 256, "
+            "tile_n: 64, warps: 4, " +
+            tiles)
+            .program;
+    return std::ranges::count_if(program.launches[0].copies, [&](const CopySpec& copy) {
+      return copy.tensor.index == program.tensor_named("spills").index &&
+             copy.kind == CopyKind::Store;
+    });
+  };
+  EXPECT_EQ(spill_stores("tile_m: 64, stages: 1"), 0);
+  EXPECT_EQ(spill_stores("tile_m: 128, stages: 2"), 1);
+}
+
+TEST(Decoding, WarpsTakeLongerToCombineMoreHeads) {
+  const auto cycles = [](const std::string& heads) {
+    return nanoseconds(run(bundled("h100"),
+                           "op: attention, kernel: cuda_decode, clock_mhz: 1000, kv_heads: 1, "
+                           "seq_q: 1, seq_kv: 64, head_dim: 256, tile_m: 16, tile_n: 16, stages: "
+                           "2, warps: 1, partition: 64, q_heads: " +
+                               heads)
+                           .time);
+  };
+  // Each head is four rounds of three parts.
+  const double part = load_style("cuda_decode").attention.combine.amount;
+  EXPECT_NEAR(cycles("16") - cycles("1"), 15 * 4 * 3 * part, 15 * part);
+}
+
+// The part of a table's kernels whose estimated footprint lets as many blocks share an SM as the
+// compiler's does. Their shared memory must be exact.
+double right_residency(const std::string& file) {
+  const Topology h100 = bundled("h100");
+  const Table table = read_csv(source_path("validation/data/") + file);
+  std::vector<double> right;
+  for (const TableRow& row : table.rows) {
+    if (!table.cell(row, "kernel").starts_with("triton_")) {
+      continue;
+    }
+    std::string pairs = "op: attention";
+    for (const char* key : {"kernel", "q_heads", "kv_heads", "seq_q", "seq_kv", "head_dim",
+                            "causal", "tile_m", "tile_n", "stages", "warps", "partition"}) {
+      const std::string cell(table.cell(row, key));
+      pairs += cell.empty() ? "" : ", " + std::string(key) + ": " + cell;
+    }
+    const Program program = only_kernel(h100, workload(pairs)).program;
+    const Footprint estimated = program.launches[0].footprint;
+    Footprint reported = estimated;
+    reported.registers = std::stol(std::string(table.cell(row, "registers")));
+    EXPECT_EQ(std::to_string(estimated.scratchpad.count()), table.cell(row, "smem_bytes")) << pairs;
+    const auto blocks = [&](const Footprint& footprint) {
+      return occupancy_of(h100.machine, program.pes, footprint, 1).blocks_per_pe;
+    };
+    right.push_back(blocks(estimated) == blocks(reported) ? 1 : 0);
+  }
+  return std::reduce(right.begin(), right.end()) / static_cast<double>(right.size());
+}
+
+TEST(Attention, EstimatedFootprintsGiveTheCompilersResidency) {
+  EXPECT_GT(right_residency("h100_attention_more.csv"), 0.85);
+  EXPECT_GT(right_residency("h100_attention_unseen.csv"), 0.85);
+}
+
+}  // namespace
+}  // namespace tilesim::test
