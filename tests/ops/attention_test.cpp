@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <numeric>
 
 #include "sim/numerics/verify.hpp"
@@ -72,10 +74,11 @@ TEST(Attention, EveryLoopComputesTheRightResult) {
            "triton_attention, tile_m: 32, tile_n: 32, stages: 1, warps: 4"}) {
     for (const char* shape : {"seq_q: 200, seq_kv: 410, causal: 1",
                               "seq_q: [150, 20], seq_kv: [300, 90], causal: 1, window: 70"}) {
-      const Workload given = workload(heads + shape + ", kernel: " + kernel);
+      const std::string pairs = fmt::format("{}{}, kernel: {}", heads, shape, kernel);
+      const Workload given = workload(pairs);
       const Verification result = verify(given, only_kernel(three_pes, given).program);
       EXPECT_TRUE(result.passed) << kernel << ", " << shape << ": " << result.worst;
-      EXPECT_GT(run(three_pes, heads + shape + ", kernel: " + kernel).products, 0);
+      EXPECT_GT(run(three_pes, pairs).products, 0);
     }
   }
 }
