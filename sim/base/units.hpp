@@ -55,7 +55,8 @@ inline constexpr Time kLongestRun{Count{1} << 55};
 // is cut short, but stays past it.
 constexpr Time picoseconds(double amount) {
   constexpr double kAlmostOne = 0.999999;
-  return Time(static_cast<std::int64_t>(std::min(amount + kAlmostOne, 2.0 * kLongestRun.count())));
+  constexpr double kCut = 2 * static_cast<double>(kLongestRun.count());
+  return Time(static_cast<std::int64_t>(std::min(amount + kAlmostOne, kCut)));
 }
 
 constexpr double seconds(Time time) {
