@@ -40,11 +40,20 @@ pe:
 
 cache:
   capacity: {value: 40 MiB, source: datasheet}
-  bandwidth: {value: 5120 B/cycle, source: datasheet}
+  bandwidth: {value: 3850 B/cycle, source: "2,008 B/cycle with half of the lines far (Luo et al., arXiv 2402.13499), times the H100's ratio"}
+  far_bandwidth: {value: 1004 B/cycle, source: half of that 2008}
+  latency: {value: 312 cycles, source: assumed from the H100's cycles}
+  loaded_latency: {value: 535 cycles, source: assumed from the H100's cycles}
+  far_latency: {value: 182 cycles, source: assumed from the H100's cycles}
 
 memory:
   capacity: {value: 80 GiB, source: datasheet}
   bandwidth: {value: 2039 GB/s, source: datasheet}
+  efficiency: {value: 0.905, source: "1,407 of 1,555 GB/s on the 40 GB card (Luo et al.)"}
+
+launch:
+  latency: {value: 1244 cycles, source: assumed from the H100's cycles}
+  block_latency: {value: 475 cycles, source: assumed from the H100's cycles}
 
 atomics:
   bandwidth: {value: 2560 B/cycle, source: datasheet}

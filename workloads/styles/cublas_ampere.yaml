@@ -7,6 +7,10 @@ loads:
 matrix:
   method: warp
 
+costs:
+  setup: {value: 1000 cycles, source: assumed from cublas}
+  step: {value: 90 cycles, source: assumed from cublas}
+
 candidates:
   - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 3, warps: 8}
   - {tile_m: 256, tile_n: 128, tile_k: 32, stages: 3, warps: 8}
