@@ -68,7 +68,7 @@ pe:
     in_flight: {value: 94.7 KiB, source: fit}
     thread_in_flight: {value: 128 KiB, source: fit}
     tma_issue: {value: 69.4 cycles, source: fit}
-    tma_latency: {value: 0 ns, source: probe}
+    tma_latency: {value: 0 ns, source: probe tma_latency_8_rows - cp_async_latency - tma_issue_interval / clock_unloaded * 1000}
     thread_issue: {value: 13.5 cycles, source: fit}
     thread_queue: {value: 6.97 KiB, source: fit}
 cache:

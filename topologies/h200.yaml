@@ -68,7 +68,7 @@ pe:
     in_flight: {value: 94.7 KiB, source: fit}
     thread_in_flight: {value: 128 KiB, source: fit}
     tma_issue: {value: 69.4 cycles, source: fit}
-    tma_latency: {value: 0 ns, source: probe}
+    tma_latency: {value: 0 ns, source: probe tma_latency_8_rows - cp_async_latency - tma_issue_interval / clock_unloaded * 1000}
     thread_issue: {value: 13.5 cycles, source: fit}
     thread_queue: {value: 6.97 KiB, source: fit}
 cache:
@@ -80,7 +80,7 @@ cache:
   write_cost: {value: 1.846, source: probe l2_read_bandwidth / l2_write_bandwidth}
   padding_cost: {value: 2.4, source: fit}
   smallest_request: {value: 57.8 B, source: fit}
-  latency: {value: 157.6 ns, source: probe cp_async_latency}
+  latency: {value: 156.9 ns, source: probe cp_async_latency}
   loaded_latency: {value: 301 ns, source: fit}
   far_latency: {value: 91.12 ns, source: probe l2_latency_far - l2_latency_near}
   far_bandwidth: {value: 2278 GB/s, source: probe dram_read_bandwidth / 2}

@@ -38,7 +38,8 @@ TEST(GemmLoads, AWarpWaitsForThePortOnlyAtAwaitedStageCounts) {
   const std::string style = "matrix: {method: warp}\nloads: {awaited_stages: [3]}";
   const std::string machine = "memory.bandwidth=1024 B/cycle; memory.latency=1 cycles";
   EXPECT_NEAR(step_cycles(style, 3, machine), 128 + 128, 0.1);
-  EXPECT_NEAR(step_cycles(style, 4, machine), 128, 0.1);
+  // What is left is three vector operations for each of 1,024 loads.
+  EXPECT_NEAR(step_cycles(style, 4, machine), 128 + 24, 0.1);
 }
 
 TEST(GemmLoads, EveryLoopGivesTheRightResult) {

@@ -135,8 +135,8 @@ TEST(Candidates, MosaicHasItsTuningSpace) {
   const Style mosaic = load_style("mosaic");
   EXPECT_EQ(legal_kernels(bundled("h100"), load_workload("mosaic_matmul"), styles()).size(), 144U);
   EXPECT_EQ(listed_tilings(workload(square + "stages: 4"), mosaic).size(), 36U);
-  const auto named = listed_tilings(
-      workload(square + "tile_m: 128, tile_n: 128, tile_k: 32, stages: 3"), mosaic);
+  const auto named =
+      listed_tilings(workload(square + "tile_m: 128, tile_n: 128, tile_k: 32, stages: 3"), mosaic);
   ASSERT_EQ(named.size(), 1U);
   EXPECT_EQ(named[0].warps, 4);
   EXPECT_EQ(named[0].cluster_m, 1);

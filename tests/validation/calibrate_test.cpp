@@ -69,7 +69,8 @@ TEST(Calibrate, BadProbesAreRefusedWithTheirLine) {
   const auto error = [](const std::string& rows) {
     return error_of([&] { calibrate_rows(rows); });
   };
-  EXPECT_THAT(error("G,l2_latency,145,us\n"), HasSubstr("p.csv:2: the unit of l2_latency is 'us'"));
+  EXPECT_THAT(error("G,cp_async_latency,145,us\n"),
+              HasSubstr("p.csv:2: the unit of cp_async_latency is 'us'"));
   EXPECT_THAT(error("G,l2_latency,fast,ns\n"), HasSubstr("p.csv:2: l2_latency is 'fast'"));
   EXPECT_THAT(error("G,sm_count,1,\nG,sm_count,2,\n"),
               HasSubstr("p.csv:3: the probe sm_count is repeated"));

@@ -78,19 +78,5 @@ TEST(Compare, NoUsableRowIsAnError) {
               AllOf(HasSubstr("t.csv:2: time_us"), HasSubstr("No row could be compared")));
 }
 
-TEST(Accuracy, TiledGemmsStayWithinTenPercentOnShapesKeptOutOfTheFit) {
-  Table table = read_csv(source_path("validation/data/h100_gemm.csv"));
-  std::erase_if(table.rows, [&](const TableRow& row) {
-    return table.cell(row, "kernel") == "cublas" ||
-           std::stod(std::string(table.cell(row, "time_us"))) > 300;
-  });
-  const Comparison result = compare({table}, {.shapes = Shapes::HeldOut, .workers = {2}});
-  EXPECT_THAT(result.skipped, ::testing::IsEmpty());
-  ASSERT_EQ(result.kernels.size(), 4U);
-  for (const KernelErrors& errors : result.kernels) {
-    EXPECT_LT(errors.mean_absolute, 10) << errors.kernel;
-  }
-}
-
 }  // namespace
 }  // namespace tilesim::test

@@ -16,9 +16,9 @@ costs:
   step: {value: 132 cycles, source: fit}
   address: {value: 0 cycles, source: part of step}
   awaited_load: {value: 0 cycles, source: part of step}
-  epilogue: {value: 3500 cycles, source: fit}
+  epilogue: {value: 4140 cycles, source: fit}
   convert: {value: 8, source: fit}
-  fixup: {value: 2010 cycles, source: fit}
+  fixup: {value: 2050 cycles, source: fit}
 
 candidates:
   - {tile_m: 128, tile_n: 128, tile_k: 128, stages: 3, warps: 8}
