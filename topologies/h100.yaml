@@ -65,7 +65,7 @@ pe:
     write_bandwidth: {value: 31.99 B/cycle, source: probe l2_write_bandwidth_one_sm}
     request: {value: 128 B, source: probe tma_bandwidth_one_sm_32_byte_rows}
     chunk: {value: 32 KiB, source: about one pipeline step}
-    in_flight: {value: 94.7 KiB, source: fit}
+    in_flight: {value: 96 KiB, source: fit}
     thread_in_flight: {value: 128 KiB, source: fit}
     tma_issue: {value: 69.4 cycles, source: fit}
     tma_latency: {value: 0 ns, source: probe tma_latency_8_rows - cp_async_latency - tma_issue_interval / clock_unloaded * 1000}

@@ -12,7 +12,7 @@ constexpr Count kColumnUnit = 8;
 // A step is one swizzled line deep.
 constexpr Count kStepBytes = 128;
 // One warpgroup holds up to this many sums; more take two.
-constexpr Count kSumsOfOneGroup = 160 * 128;
+constexpr Count kSumsOfOneGroup = Count{160} * 128;
 constexpr Count kFewestStages = 3;
 constexpr Count kFewestStepsOfSplit = 8;
 

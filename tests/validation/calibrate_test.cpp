@@ -82,7 +82,8 @@ TEST(Calibrate, BadProbesAreRefusedWithTheirLine) {
 TEST(SimulatedProbes, HaveTheHardwaresNamesAndReproduceTheRatesThatWereCalibrated) {
   const ProbeTable measured = committed_probes("h100");
   std::map<std::string, double> ratios;
-  for (const SimulatedProbe& probe : simulate_probes(bundled("h100"))) {
+  // Jitter comes on top of the turnaround that was probed.
+  for (const SimulatedProbe& probe : simulate_probes(bundled("h100", "launch.jitter=0 ns"))) {
     const std::optional<double> real = measured.find(probe.name, probe.unit);
     ASSERT_TRUE(real.has_value()) << probe.name;
     ratios[probe.name] = probe.value / *real;
