@@ -114,12 +114,13 @@ TEST_F(Cli, ExitCodesTellFailuresApart) {
   EXPECT_EQ(tilesim("compare slow.csv"), 0);
   EXPECT_EQ(tilesim("compare slow.csv --max-error 10"), 1);
   EXPECT_EQ(tilesim("run stuck.yaml -t h100"), 3);
+  const char* const endless =
+      "run gemm_single_pe -t chiplet --set 'topology.pe.matrix.rate=0.001 FLOP/cycle' --set "
+      "topology.pe.clock=1MHz --set workload.k=65536";
   for (const char* bad :
        {"", "simulate", "run gpt3_qkv", "run nothing -t h100", "run gpt3_qkv -t h100 --format xml",
         "run gpt3_qkv -t h100 --set m=1", "run gpt3_qkv -t h100 -j 0", "run mosaic_matmul -t a100",
-        "run gemm_single_pe -t chiplet --set 'topology.pe.matrix.rate=0.001 FLOP/cycle' --set "
-        "topology.pe.clock=1MHz --set workload.k=65536",
-        "run . -t h100", "predict bad.csv -t h100", "predict missing.csv -t h100",
+        endless, "run . -t h100", "predict bad.csv -t h100", "predict missing.csv -t h100",
         "compare bad.csv", "predict slow.csv -t h100 --set workload.stages=zero",
         "list >/dev/full"}) {
     EXPECT_EQ(tilesim(bad), 2) << bad;
