@@ -1,4 +1,5 @@
 # Values that are not set here are the H100's, whose SM is laid out alike.
+# The L2 and DRAM rates marked assumed are microbenchmark figures as recalled, not rechecked.
 format: 1
 extends: h100
 description: NVIDIA A100 SXM, 80 GB HBM2e; from published figures
@@ -40,8 +41,8 @@ pe:
 
 cache:
   capacity: {value: 40 MiB, source: datasheet}
-  bandwidth: {value: 3850 B/cycle, source: "2,008 B/cycle with half of the lines far (Luo et al., arXiv 2402.13499), times the H100's ratio"}
-  far_bandwidth: {value: 1004 B/cycle, source: half of that 2008}
+  bandwidth: {value: 3850 B/cycle, source: "assumed: 2,008 B/cycle with half of the lines far, times the H100's ratio"}
+  far_bandwidth: {value: 1004 B/cycle, source: "assumed: half of that 2,008"}
   latency: {value: 312 cycles, source: assumed from the H100's cycles}
   loaded_latency: {value: 535 cycles, source: assumed from the H100's cycles}
   far_latency: {value: 182 cycles, source: assumed from the H100's cycles}
@@ -49,7 +50,7 @@ cache:
 memory:
   capacity: {value: 80 GiB, source: datasheet}
   bandwidth: {value: 2039 GB/s, source: datasheet}
-  efficiency: {value: 0.905, source: "1,407 of 1,555 GB/s on the 40 GB card (Luo et al.)"}
+  efficiency: {value: 0.905, source: "assumed: 1,407 of 1,555 GB/s on the 40 GB card"}
 
 launch:
   latency: {value: 1244 cycles, source: assumed from the H100's cycles}
