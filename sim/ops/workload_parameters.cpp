@@ -113,7 +113,7 @@ Parameters parameters_of(Workload& workload) {
   keys.optional("cache", workload.cache,
                 "`warm` times a second run, with what the first left in L2");
   keys.optional("duty", workload.duty,
-                "`sustained` is simulated as `burst`, with a note: no power cap is modelled");
+                "`sustained` runs back to back, so the power cap can lower the clock");
   keys.optional("clock_mhz", workload.clock_mhz, "Pins the PE clock, in MHz", {1, 1e6});
   return keys;
 }
