@@ -173,8 +173,7 @@ class CostModel {
     cost.issue = cycles(pe_.dma.thread_issue) * instructions;
     if (spec.serialised) {
       cost.async = false;
-      cost.work.alone = std::max(cost.work.matrix, cost.work.scratchpad) * (1 / groups) +
-                        cost.work.tail * (instructions - 1);
+      cost.work.alone = cost.work.alone * (1 / groups) + cost.work.tail * (instructions - 1);
     }
     return cost;
   }

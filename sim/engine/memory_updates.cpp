@@ -86,8 +86,7 @@ Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
   const double shared =
       std::min(bytes / (kLinesPerSlice * topology_.machine.pe.dma.request.real()), 1.0);
   const double turns = fetches ? shared * pattern.passes : 0;
-  tile.updated = std::max(tile.updated, now) +
-                 picoseconds(static_cast<double>(line_interval_.count()) * turns);
+  tile.updated = std::max(tile.updated, now) + scaled(line_interval_, turns);
   Resource& queue = update_queue(memory);
   const bool has_own_rate = topology_.machine.atomics.bandwidth.has_value();
   const Time served = queue.reserve(
@@ -107,7 +106,7 @@ Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
     const bool in_second_half = clients_[static_cast<std::size_t>(access.member)].half != 0;
     const double near = in_second_half ? crossing.in_second_half : 1 - crossing.in_second_half;
     const double far = 1 - std::pow(near, pattern.pages);
-    detour = picoseconds(static_cast<double>(far_latency_.count()) * (far - 0.5));
+    detour = scaled(far_latency_, far - 0.5);
   }
   const Time filled = std::min(tile.ready[0], tile.ready[1]) +
                       (pattern.is_one_line ? line_miss_offset_ : Time::zero());

@@ -65,8 +65,7 @@ PageLinks::Crossing PageLinks::carry(const RowAddresses& box, Time now, Time req
     const Time work =
         requests * std::exchange(link.requests, 0) + answers * std::exchange(link.answers, 0);
     if (work > Time::zero()) {
-      link.free_at =
-          std::max(link.free_at, now) + picoseconds(static_cast<double>(work.count()) * each_row);
+      link.free_at = std::max(link.free_at, now) + scaled(work, each_row);
       done = std::max(done, link.free_at);
     }
   }
