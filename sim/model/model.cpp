@@ -114,6 +114,7 @@ Parameters parameters_of(Inference& inference) {
                 "The type of the layers' matrices. Absent: the config's quantisation, or `dtype`");
   keys.optional("kv_dtype", inference.precision.cache,
                 "The type of the KV cache. Absent: the config's quantisation, or `dtype`");
+  inference.routing.declare(keys);
   keys.optional("gemm_kernel", inference.gemm_kernel,
                 "The style of GEMMs. Absent: the topology's own, or on a GPU `cublas`");
   keys.optional(

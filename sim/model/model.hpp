@@ -8,6 +8,7 @@
 #include "sim/model/architecture.hpp"
 #include "sim/model/config_file.hpp"
 #include "sim/model/precision.hpp"
+#include "sim/ops/experts/routing.hpp"
 #include "sim/ops/workload.hpp"
 
 namespace tilesim {
@@ -19,6 +20,7 @@ struct Inference {
   Count generate = 128;
   Count tp = 1;
   PrecisionChoices precision;
+  Routing routing;
   std::string gemm_kernel;
   std::string attention_kernel;
   std::string decode_kernel;

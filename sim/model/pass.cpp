@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "sim/base/errors.hpp"
-#include "sim/model/routing.hpp"
+#include "sim/model/expert_steps.hpp"
 #include "sim/model/stage_writer.hpp"
 
 namespace tilesim {
@@ -20,22 +20,6 @@ std::string name_of_layer(const Architecture& model, const LayerKind& layer) {
   return std::string(kReaches[static_cast<std::size_t>(layer.reach)]) +
          (model.latent ? "latent attention" : "attention") +
          (lacks_rotary ? " without rotary" : "") + (layer.has_experts ? " + experts" : " + mlp");
-}
-
-// Each load goes to the group that is furthest behind its share, so all get the same spread.
-std::vector<ExpertGroup> expert_groups(const Experts& experts, Count tokens,
-                                       const std::vector<ExpertFormats>& formats) {
-  std::vector<ExpertGroup> groups;
-  groups.reserve(formats.size());
-  for (const ExpertFormats& alike : formats) {
-    groups.push_back({alike.count, {}, groups.empty() ? experts.count - experts.chosen : 0});
-  }
-  for (const Count load : expert_loads(tokens, experts.count, experts.chosen)) {
-    std::ranges::min_element(groups, {}, [](const ExpertGroup& group) {
-      return real(2 * std::ssize(group.loads) + 1) / real(group.count);
-    })->loads.push_back(load);
-  }
-  return groups;
 }
 
 // Follows the layout of serving engines: projections of one input are one GEMM, and a residual is
@@ -221,8 +205,7 @@ class PassWriter {
       // Each expert's result has a scale.
       writer_.hold_weights(experts.count);
     }
-    Activations routes = write_router(routed, experts);
-    const Activations results = write_experts(dispatched, routes, experts, formats.experts);
+    Activations routes = write_router(writer_, routed);
     Activations shared;
     if (layer.mlp_width > 0) {
       shared = write_mlp("shared_", input, layer.mlp_width, formats.mlp);
@@ -231,11 +214,10 @@ class PassWriter {
       routes = both(routes, writer_.linear("shared_gate", OpKind::Mlp, input, tokens_,
                                            unquantised(1, hidden_)));
     }
-    const bool adds_shared = layer.mlp_width > 0 && !experts.own_norms;
-    Activations combined =
-        writer_.rowwise("experts_combine", RowFunction::WeightedSum,
-                        {.a = adds_shared ? both(results, shared) : results, .table = routes},
-                        tokens_, hidden_, {{"k", print(experts.chosen + (adds_shared ? 1 : 0))}});
+    // Every device holds a slice of every expert.
+    const ExpertWork work{expert_share(writer_.model(), tokens_, 1), writer_.share(experts.width)};
+    Activations combined = write_experts(writer_, dispatched, routes, work, formats.experts,
+                                         experts.own_norms ? Activations{} : shared);
     if (!experts.own_norms) {
       return combined;
     }
@@ -245,67 +227,18 @@ class PassWriter {
     return norm("experts_output_norm", combined, norm("shared_output_norm", shared));
   }
 
-  // The activation's operands: the gate's result and the up-projection's, or that alone.
-  RowInputs widen(Count width, const MlpFormats& formats, bool bias,
-                  const std::function<Activations(const NamedLinear&)>& write) {
-    std::vector<NamedLinear> parts{{"up", {width, hidden_, formats.up, bias}}};
-    if (model_.is_gated()) {
-      parts.insert(parts.begin(), {"gate", {width, hidden_, formats.gate, bias}});
-    }
-    const std::vector<Activations> results = writer_.fused(parts, "_", write);
-    return {results.front(), results.back()};
-  }
-
   Activations write_mlp(const std::string& prefix, const Activations& input, Count whole_width,
                         const MlpFormats& formats) {
     const Count width = writer_.share(whole_width);
-    const RowInputs wide = widen(width, formats, model_.biases.mlp, [&](const NamedLinear& gemm) {
-      return writer_.linear(prefix + gemm.name + "_proj", OpKind::Mlp, input, tokens_, gemm.linear);
-    });
+    const RowInputs wide =
+        writer_.widen(width, formats, model_.biases.mlp, [&](const NamedLinear& gemm) {
+          return writer_.linear(prefix + gemm.name + "_proj", OpKind::Mlp, input, tokens_,
+                                gemm.linear);
+        });
     const Activations active =
         writer_.rowwise(prefix + "activation", model_.activation, wide, tokens_, width);
     return writer_.linear(prefix + "down_proj", OpKind::Mlp, active, tokens_,
                           {hidden_, width, formats.down, model_.biases.mlp});
-  }
-
-  Activations write_router(const Activations& input, const Experts& experts) {
-    const Activations scores =
-        writer_.linear("router", OpKind::Experts, input, tokens_,
-                       unquantised(experts.count, hidden_, model_.biases.router));
-    Activations routes = writer_.rowwise("routing", RowFunction::TopK, {scores}, tokens_,
-                                         experts.count, {{"k", print(experts.chosen)}});
-    writer_[routes].extent.columns = experts.chosen;
-    return routes;
-  }
-
-  // Every device holds a slice of every expert.
-  Activations write_experts(const Activations& input, const Activations& routes,
-                            const Experts& experts, const std::vector<ExpertFormats>& formats) {
-    const Count width = writer_.share(experts.width);
-    const Count rows = tokens_ * experts.chosen;
-    const bool bias = model_.biases.experts;
-    const std::vector<ExpertGroup> groups = expert_groups(experts, tokens_, formats);
-    const Activations dispatched =
-        writer_.rowwise("experts_dispatch", RowFunction::Gather, {.a = input, .table = routes},
-                        rows, hidden_, {{"k", print(tokens_)}});
-    RowInputs wide;
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-      const RowInputs some =
-          widen(width, formats[group].formats, bias, [&](const NamedLinear& gemm) {
-            return writer_.experts("experts_" + gemm.name + "_proj", dispatched, gemm.linear,
-                                   groups[group]);
-          });
-      wide = {both(wide.a, some.a), both(wide.b, some.b)};
-    }
-    const Activations active =
-        writer_.rowwise("experts_activation", model_.activation, wide, rows, width);
-    Activations results;
-    for (std::size_t group = 0; group < groups.size(); ++group) {
-      results = both(results, writer_.experts("experts_down_proj", active,
-                                              {hidden_, width, formats[group].formats.down, bias},
-                                              groups[group]));
-    }
-    return results;
   }
 
   Stage& stage_;

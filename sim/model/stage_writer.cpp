@@ -101,6 +101,17 @@ std::vector<Activations> StageWriter::fused(
   return results;
 }
 
+RowInputs StageWriter::widen(Count width, const MlpFormats& formats, bool bias,
+                             const std::function<Activations(const NamedLinear&)>& write) {
+  const Count hidden = model_.architecture.hidden;
+  std::vector<NamedLinear> parts{{"up", {width, hidden, formats.up, bias}}};
+  if (model_.architecture.is_gated()) {
+    parts.insert(parts.begin(), {"gate", {width, hidden, formats.gate, bias}});
+  }
+  const std::vector<Activations> results = fused(parts, "_", write);
+  return {results.front(), results.back()};
+}
+
 Activations StageWriter::add_gemm(std::string name, OpKind kind, Activations input, Count rows,
                                   const Linear& linear) {
   const Dtype dtype = model_.precision.dtype;
@@ -183,6 +194,9 @@ Activations StageWriter::linear(std::string name, OpKind kind, const Activations
 
 Activations StageWriter::experts(std::string name, const Activations& input, const Linear& one,
                                  const ExpertGroup& group) {
+  if (group.count == 0) {
+    return {};
+  }
   Linear all = one;
   all.matrices = group.count;
   Activations output;

@@ -32,7 +32,7 @@ struct NamedLinear {
 struct ExpertGroup {
   Count count = 0;
   // The rows of those that get any token.
-  std::vector<Count> loads;
+  std::vector<Count> loads{};
   // How many of the layer's experts, for one token, are counted here as idle.
   Count idle = 0;
 };
@@ -72,6 +72,9 @@ class StageWriter {
   // and `write` writes each GEMM. Returns the result of each part.
   std::vector<Activations> fused(const std::vector<NamedLinear>& parts, std::string_view separator,
                                  const std::function<Activations(const NamedLinear&)>& write);
+  // An MLP's first projections. Returns the gate's result and the up-projection's, or that alone.
+  RowInputs widen(Count width, const MlpFormats& formats, bool bias,
+                  const std::function<Activations(const NamedLinear&)>& write);
   Activations rowwise(std::string name, RowFunction function, const RowInputs& inputs, Count rows,
                       Count columns, Keys keys = {});
   // With the weights of `weighted` columns, if its kind has any. It adds B if there is one.

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <random>
 #include <stdexcept>
 
-#include "sim/model/routing.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
 #include "sim/ops/gemm/gemm_keys.hpp"
 #include "tests/support/models.hpp"
@@ -118,31 +116,6 @@ TEST(ModelPass, QuantisationNarrowsTheLayersAndNotTheEmbeddings) {
   EXPECT_EQ(saved(R"("quant_method": "awq", "bits": 4, "group_size": 128)"),
             2 * matrices - matrices / 2 - 2 * matrices / 128);
   EXPECT_THAT(error_of([&] { saved(R"("quant_method": "aqlm")"); }), HasSubstr("--weight-dtype"));
-}
-
-TEST(ExpertLoads, EveryTokenGoesToAsManyExpertsAsItChooses) {
-  std::mt19937 random(1);
-  const auto up_to = [&](Count most) {
-    return std::uniform_int_distribution<Count>(1, most)(random);
-  };
-  for (int trial = 0; trial < 300; ++trial) {
-    const Count experts = up_to(300);
-    const Count chosen = up_to(experts);
-    const Count tokens = up_to(Count{1} << up_to(20));
-    const std::vector<Count> loads = expert_loads(tokens, experts, chosen);
-    ASSERT_EQ(std::reduce(loads.begin(), loads.end()), tokens * chosen);
-    ASSERT_LE(std::ssize(loads), experts);
-    ASSERT_GE(std::ranges::min(loads), 1);
-    ASSERT_LE(std::ranges::max(loads), tokens);
-  }
-}
-
-TEST(ExpertLoads, AsManyExpertsWorkAsChanceWouldChoose) {
-  EXPECT_EQ(expert_loads(1, 128, 8), std::vector<Count>(8, 1));
-  for (const Count tokens : {2, 8, 32, 128}) {
-    const double expected = 128 * (1 - std::pow(1 - 8.0 / 128, real(tokens)));
-    EXPECT_NEAR(real(std::ssize(expert_loads(tokens, 128, 8))), expected, 1.5) << tokens;
-  }
 }
 
 }  // namespace

@@ -1,0 +1,83 @@
+#include "sim/model/expert_steps.hpp"
+
+#include <algorithm>
+
+namespace tilesim {
+namespace {
+
+// The device holds experts of each format in proportion. Each load goes to the group that is
+// furthest behind its share, so all get the same spread.
+std::vector<ExpertGroup> expert_groups(const Experts& experts, const ExpertShare& share,
+                                       const std::vector<ExpertFormats>& formats) {
+  std::vector<ExpertGroup> groups;
+  Count before = 0;
+  for (const ExpertFormats& alike : formats) {
+    const Count first = before * share.experts / experts.count;
+    before += alike.count;
+    groups.push_back({before * share.experts / experts.count - first});
+  }
+  std::ranges::max_element(groups, {}, &ExpertGroup::count)->idle =
+      (experts.count - experts.chosen) * share.experts / experts.count;
+  for (const Count load : share.loads) {
+    std::ranges::min_element(groups, {}, [](const ExpertGroup& group) {
+      return real(2 * std::ssize(group.loads) + 1) / real(group.count);
+    })->loads.push_back(load);
+  }
+  return groups;
+}
+
+}  // namespace
+
+ExpertShare expert_share(const Model& model, Count tokens, Count devices) {
+  const Experts& experts = model.architecture.experts;
+  return fullest_share({tokens, experts.count, experts.chosen, model.inference.routing}, devices);
+}
+
+Activations write_router(StageWriter& writer, const Activations& input) {
+  const Architecture& model = writer.model().architecture;
+  const Experts& experts = model.experts;
+  const Activations scores =
+      writer.linear("router", OpKind::Experts, input, writer.tokens(),
+                    {experts.count, model.hidden, plain_format(writer.model().precision.dtype),
+                     model.biases.router});
+  Activations routes = writer.rowwise("routing", RowFunction::TopK, {scores}, writer.tokens(),
+                                      experts.count, {{"k", print(experts.chosen)}});
+  writer[routes].extent.columns = experts.chosen;
+  return routes;
+}
+
+Activations write_experts(StageWriter& writer, const Activations& input, const Activations& routes,
+                          const ExpertWork& work, const std::vector<ExpertFormats>& formats,
+                          const Activations& addend) {
+  const Architecture& model = writer.model().architecture;
+  const Count tokens = work.share.tokens;
+  const Count rows = work.share.rows();
+  const bool bias = model.biases.experts;
+  const std::vector<ExpertGroup> groups = expert_groups(model.experts, work.share, formats);
+  const Activations dispatched =
+      writer.rowwise("experts_dispatch", RowFunction::Gather, {.a = input, .table = routes}, rows,
+                     model.hidden, {{"k", print(tokens)}});
+  RowInputs wide;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    const RowInputs some =
+        writer.widen(work.width, formats[group].formats, bias, [&](const NamedLinear& gemm) {
+          return writer.experts("experts_" + gemm.name + "_proj", dispatched, gemm.linear,
+                                groups[group]);
+        });
+    wide = {both(wide.a, some.a), both(wide.b, some.b)};
+  }
+  const Activations active =
+      writer.rowwise("experts_activation", model.activation, wide, rows, work.width);
+  Activations results;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    results =
+        both(results, writer.experts("experts_down_proj", active,
+                                     {model.hidden, work.width, formats[group].formats.down, bias},
+                                     groups[group]));
+  }
+  return writer.rowwise("experts_combine", RowFunction::WeightedSum,
+                        {.a = both(results, addend), .table = routes}, tokens, model.hidden,
+                        {{"k", print(ceil_div(rows, tokens) + (addend.empty() ? 0 : 1))}});
+}
+
+}  // namespace tilesim
