@@ -24,6 +24,7 @@ AttentionShape read_shape(const Row& row, const DeviceFacts& device) {
     row.refuse("seq_q", "Under a causal mask it can be at most seq_kv.");
   }
   row.forbid({"window"}, "These kernels have no sliding window.", "0");
+  row.forbid({"soft_cap"}, "These kernels do not cap their scores.");
   if (row.flag("pre_load_v")) {
     row.refuse("pre_load_v", "These kernels always load V with K. Leave it empty.");
   }

@@ -64,6 +64,7 @@ constexpr auto kKeys = std::to_array<Key>({
     {Real, "measured_clock_mhz"},
     {Real, "power_w"},
     {Real, "value"},
+    {Real, "soft_cap", "softcap logits_soft_cap attn_logit_softcapping"},
     {List, "seq_q", "seqlen_q q_len q_seq_len"},
     {List, "seq_kv", "seqlen_kv seqlen_k seq_k kv_len kv_seq_len"},
     {List, "groups"},

@@ -116,6 +116,26 @@ TEST(Attention, ValuesMayBeNarrowerThanKeysOrAPartOfThem) {
   }
 }
 
+TEST(Attention, CappedScoresAreRightUnderMasksAndCostATanhEach) {
+  const std::string heads = "op: attention, q_heads: 4, kv_heads: 2, head_dim: 64, seq_kv: 300, ";
+  const std::string masked = ", seq_q: 70, causal: 1, window: 100";
+  for (const std::string& kernel :
+       {"flash3" + masked, "triton_attention, tile_m: 32, tile_n: 32, stages: 1, warps: 4" + masked,
+        std::string("cuda_decode, seq_q: 1, warps: 2, partition: 128")}) {
+    const Workload capped = workload(heads + "soft_cap: 0.1, kernel: " + kernel);
+    const Program program = only_kernel(bundled("h100"), capped).program;
+    EXPECT_TRUE(verify(capped, program).passed) << kernel;
+    EXPECT_FALSE(verify(workload(heads + "kernel: " + kernel), program).passed) << kernel;
+  }
+  const std::string tiles =
+      "kernel: cuda_attention, head_dim: 64, seq_q: 64, tile_m: 64, tile_n: 128, stages: 2, warps: "
+      "4";
+  // An SM has 16 special-function lanes.
+  const double tanhs = 64.0 * 128 / 16;
+  EXPECT_NEAR(cycles_a_step(tiles + ", soft_cap: 50", 128) - cycles_a_step(tiles, 128), tanhs,
+              tanhs / 2);
+}
+
 TEST(Decoding, ALatentCacheIsLoadedOnce) {
   const std::string pairs =
       "op: attention, kernel: latent_decode, q_heads: 64, kv_heads: 1, head_dim: 576, v_head_dim: "

@@ -20,6 +20,7 @@ struct AttentionKeys {
   bool causal = false;
   std::optional<Count> window;
   std::optional<Count> page_size;
+  std::optional<double> soft_cap;
 
   void declare(Parameters& keys) {
     keys.optional("batch", batch, "Sequences. Absent: one for each length listed", kBatchSize);
@@ -35,6 +36,9 @@ struct AttentionKeys {
                   kDimension);
     keys.optional("page_size", page_size, "Tokens a page of K and V. Absent: contiguous",
                   kDimension);
+    keys.optional("soft_cap", soft_cap,
+                  "A scaled score x becomes `soft_cap` * tanh(x / `soft_cap`), as in Gemma 2",
+                  {1e-3, 1e6});
   }
 
   Count batch_size() const {

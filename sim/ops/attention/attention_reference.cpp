@@ -11,11 +11,13 @@ namespace {
 
 // One query's softmax-weighted sum of the values from `first` to `last`.
 std::vector<double> attend(const double* query, const ExactMatrix& keys, const ExactMatrix& values,
-                           Count head_dim, Count first, Count last) {
+                           const AttentionKeys& shape, Count first, Count last) {
   std::vector<double> weights;
   for (Count key = first; key < last; ++key) {
-    weights.push_back(std::transform_reduce(query, query + head_dim, keys.row(key), 0.0) /
-                      std::sqrt(real(head_dim)));
+    const double score = std::transform_reduce(query, query + *shape.head_dim, keys.row(key), 0.0) /
+                         std::sqrt(real(*shape.head_dim));
+    weights.push_back(shape.soft_cap ? *shape.soft_cap * std::tanh(score / *shape.soft_cap)
+                                     : score);
   }
   const double top = std::ranges::max(weights);
   std::ranges::transform(weights, weights.begin(),
@@ -51,8 +53,8 @@ Tolerance expect_attention(const Workload& workload, const Program& program,
       const ExactMatrix query(values, q, matrix, {row, 0}, {1, head_dim});
       const Count first = shape.window ? std::max<Count>(position + 1 - *shape.window, 0) : 0;
       Count column = 0;
-      for (const double value : attend(query.row(0), keys, rows, head_dim, first,
-                                       shape.causal ? position + 1 : tokens)) {
+      for (const double value :
+           attend(query.row(0), keys, rows, shape, first, shape.causal ? position + 1 : tokens)) {
         expect(o, matrix, {row, column++}, value);
       }
     }

@@ -233,7 +233,9 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
   band.clear = launch.vectors.add({.cost = {.operations = real(rows * problem.value_dim)},
                                    .name = "clear",
                                    .meaning = softmax.clear()});
-  declare_softmax(request, launch, softmax.step(s, p, problem.head_dim), band);
+  declare_softmax(request, launch,
+                  softmax.step(s, p, problem.head_dim, attention_keys(request.workload).soft_cap),
+                  band);
   declare_results(request, problem, program, launch, softmax, band);
   return band;
 }

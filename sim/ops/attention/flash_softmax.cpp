@@ -123,6 +123,11 @@ SoftmaxCosts::SoftmaxCosts(const KernelRequest& request, const FlashLayout& layo
                                 request.cycles(request.style.costs.step),
                        .chain = kCompareIssue * scores};
   maximum = maximum + widening(request, layout);
+  if (attention_keys(request.workload).soft_cap) {
+    // A multiply and a tanh. The cap itself joins the scale of the exponential.
+    maximum = maximum + VectorCost{.operations = 2 * threads * scores,
+                                   .special_operations = threads * scores};
+  }
   if (short_of_registers && layout.mmas == MmaMethod::Warp) {
     maximum.stall += fragment_waits(request, layout);
   }

@@ -42,11 +42,18 @@ Meaning OnlineSoftmax::clear() const {
   return with_state({"o = 0; m = -1e30; l = 0"});
 }
 
-Meaning OnlineSoftmax::step(BufferId scores, BufferId probabilities, Count head_dim) const {
+Meaning OnlineSoftmax::step(BufferId scores, BufferId probabilities, Count head_dim,
+                            std::optional<double> soft_cap) const {
+  const double root = std::sqrt(real(head_dim));
+  // A masked score stays masked under the cap.
+  const std::string scaled =
+      soft_cap ? fmt::format("if(s == -inf, s, tanh(s * {:.9g}) * {:.9g})", 1 / (root * *soft_cap),
+                             *soft_cap * std::numbers::log2e)
+               : fmt::format("s * {:.9g}", std::numbers::log2e / root);
   return with_state(
-      {fmt::format("x = s * {:.9g}; top = max(m, row_max(x)); shrink = exp2(m - top); "
+      {fmt::format("x = {}; top = max(m, row_max(x)); shrink = exp2(m - top); "
                    "e = exp2(x - top); p = e; o = o * shrink; l = l * shrink + row_sum(e); m = top",
-                   std::numbers::log2e / std::sqrt(real(head_dim))),
+                   scaled),
        {{"s", scores}, {"p", probabilities}}});
 }
 

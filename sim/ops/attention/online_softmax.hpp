@@ -16,7 +16,8 @@ class OnlineSoftmax {
 
   Meaning clear() const;
   // Turns a tile of scores into probabilities, and rescales the accumulator for them.
-  Meaning step(BufferId scores, BufferId probabilities, Count head_dim) const;
+  Meaning step(BufferId scores, BufferId probabilities, Count head_dim,
+               std::optional<double> soft_cap = {}) const;
   // Folds partial results, with a log2 weight each, into the one row. Its parameter is how many of
   // the `rows` are left to fold.
   Meaning merge(BufferId values, BufferId weights, Count rows) const;
