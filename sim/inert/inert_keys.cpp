@@ -313,11 +313,8 @@ void InertKeys::add(const Topology& topology, const Workload& workload) {
 
 void InertKeys::add(const Topology& topology, const Model& model) {
   const Inference& inference = model.inference;
-  for (const PassKind phase : {PassKind::Prefill, PassKind::Decode}) {
-    if (phase == PassKind::Decode && inference.generate == 0) {
-      continue;
-    }
-    for (const Stage& stage : plan_pass(model, phase).stages) {
+  for (const Pass& pass : plan_passes(model)) {
+    for (const Stage& stage : pass.stages) {
       for (const ModelStep& step : stage.steps) {
         const Workload whole = make_workload(with_kernel(topology, inference, step.keys, styles_));
         Workload sample = make_workload(sample_of(topology.machine, whole).keys);

@@ -207,7 +207,7 @@ std::vector<InertRule> rules_of_run(const Topology& topology, const Workload& wo
   const bool is_capped = is_sustained && machine.power.limit;
   const std::string own_queues = "the collective's style shapes its own queues";
   const std::string one_sip =
-      fmt::format("only one SIP is used (see {})", in_model ? "tp" : "sips");
+      fmt::format("only one SIP is used (see {})", in_model ? "tp, ep and pp" : "sips");
   return {
       {"sip.* !sip.count !sip.endpoint_latency !sip.link_buffer", !leaves_sip, one_sip},
       {"technology.energy.sip_link_byte", !leaves_sip, one_sip},

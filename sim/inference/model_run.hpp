@@ -18,6 +18,10 @@ namespace tilesim {
 // A whole generation can outlast what 64 bits of picoseconds hold.
 using LongTime = std::chrono::duration<double, std::micro>;
 
+inline double as_seconds(LongTime time) {
+  return std::chrono::duration<double>(time).count();
+}
+
 // The equal steps of one name in one phase. Its figures are for one of them.
 struct OpRun {
   PassKind phase = PassKind::Prefill;
@@ -43,14 +47,24 @@ struct StageRun {
   PassKind phase = PassKind::Prefill;
   std::string name;
   std::vector<Count> layers;
+  // As in `Stage`.
+  std::vector<Count> counts;
   // In the order that they run, as indices of the ops.
   std::vector<std::size_t> ops{};
+};
+
+struct PipelineStage {
+  Span<Count> layers;
+  // By one of its devices, with any copies.
+  Holdings held;
 };
 
 struct ModelRun {
   std::vector<OpRun> ops;
   std::vector<StageRun> stages;
+  std::vector<PipelineStage> pipeline;
   Holdings whole;
+  // On the fullest.
   Holdings on_device;
   // Of all a device's memories, and of each.
   Bytes capacity;
@@ -63,27 +77,18 @@ struct ModelRun {
   Count simulations = 0;
   std::vector<std::string> notes;
 
-  // Of one pass.
+  // Of one of its layers.
+  LongTime time_of(const StageRun& stage) const;
+  // Of one micro-batch in one pass through all stages, if it never waits.
   LongTime time_of(PassKind phase) const;
-  // Of one device in one pass.
+  // Of one device of each stage, in that time.
   EnergyBreakdown energy_of(PassKind phase) const;
 };
 
-// What people ask of a model. The figures of decoding are absent if nothing is generated.
-struct ModelFigures {
-  LongTime prefill{};
-  std::optional<LongTime> decode{};
-  LongTime total{};
-  double prefill_tokens_per_second = 0;
-  std::optional<double> tokens_per_second{};
-  // Of all devices.
-  EnergyBreakdown energy{};
-  // Of one device.
-  Bytes memory{};
-  bool fits = false;
-};
-
-ModelFigures figures_of(const Inference& inference, const ModelRun& run);
+// Of all its memories.
+Bytes capacity_of_sip(const Topology& topology);
+// Throws InputError if the split takes more than the machine has.
+void check_devices(const Machine& machine, const Inference& inference);
 
 // The cases that have been simulated on one machine, for other runs on it to share.
 using KnownCases = std::map<std::string, std::string>;

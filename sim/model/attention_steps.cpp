@@ -165,8 +165,8 @@ class AttentionWriter {
       const Count steps = std::max<Count>(inference_.generate, 1);
       const Count seen =
           keys_seen(model_, layer_.reach, prompt + steps) - keys_seen(model_, layer_.reach, prompt);
-      Activations mixed =
-          add_attention(heads, {{"Q", queries}}, inference_.batch, 1, (seen + steps / 2) / steps);
+      Activations mixed = add_attention(heads, {{"Q", queries}}, writer_.sequences(), 1,
+                                        (seen + steps / 2) / steps);
       if (const Precision& types = writer_.model().precision; types.cache.dtype != types.dtype) {
         set_key(writer_.last().keys, "b_dtype", print_value(types.cache.dtype));
       }
@@ -178,9 +178,9 @@ class AttentionWriter {
     const Count length =
         layer_.reach == AttentionReach::Chunk ? std::min(model_.chunk, prompt) : prompt;
     Activations mixed =
-        add_attention(heads, reads, inference_.batch * (prompt / length), length, length);
+        add_attention(heads, reads, writer_.sequences() * (prompt / length), length, length);
     if (const Count rest = prompt % length; rest > 0) {
-      mixed = both(mixed, add_attention(heads, reads, inference_.batch, rest, rest));
+      mixed = both(mixed, add_attention(heads, reads, writer_.sequences(), rest, rest));
     }
     return mixed;
   }

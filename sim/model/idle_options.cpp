@@ -13,21 +13,13 @@
 namespace tilesim {
 namespace {
 
-std::vector<Pass> passes_of(const Model& model) {
-  std::vector<Pass> passes{plan_pass(model, PassKind::Prefill)};
-  if (model.inference.generate > 0) {
-    passes.push_back(plan_pass(model, PassKind::Decode));
-  }
-  return passes;
-}
-
 // All that a model's results follow from.
 std::string plan_as_text(const Model& model) {
   std::string text = model.family + joined(model.notes);
-  for (const Pass& pass : passes_of(model)) {
-    const Holdings held = pass.holdings();
-    text += fmt::format("{} {} {}", held.parameters, held.weights.count(), held.cache.count());
+  for (const Pass& pass : plan_passes(model)) {
     for (const Stage& stage : pass.stages) {
+      const Holdings& held = stage.holdings;
+      text += fmt::format("{} {} {}", held.parameters, held.weights.count(), held.cache.count());
       text += print_value(stage.layers);
       for (const ModelStep& step : stage.steps) {
         for (const auto& [key, setting] : step.keys.values) {
@@ -57,7 +49,7 @@ bool has_attention(const Model& model, bool decoding) {
     return step.kind == OpKind::Attention &&
            attention_keys(make_workload(step.keys)).is_decoding() == decoding;
   };
-  return std::ranges::any_of(passes_of(model), [&](const Pass& pass) {
+  return std::ranges::any_of(plan_passes(model), [&](const Pass& pass) {
     return std::ranges::any_of(
         pass.stages, [&](const Stage& stage) { return std::ranges::any_of(stage.steps, is_such); });
   });
@@ -66,6 +58,16 @@ bool has_attention(const Model& model, bool decoding) {
 // Empty if the key acts.
 std::string_view why_request_ignores(const Model& model, const std::string& key,
                                      const Machine* machine) {
+  if (key == "dispatch" && model.inference.ep == 1) {
+    return "ep is 1";
+  }
+  if (key == "micro_batches" && held_sequences(model.inference) == 1) {
+    return "a device has only one sequence";
+  }
+  if (key == "prefill_batch" && micro_batches_of(model.inference, PassKind::Decode).sequences <=
+                                    model.inference.prefill_batch) {
+    return "a micro-batch has no more prompts than that";
+  }
   if (machine == nullptr) {
     const bool times =
         key.ends_with("_kernel") || key == "duty" || key == "clock_mhz" || key == "exact";

@@ -13,20 +13,15 @@ namespace {
 constexpr Count kMostTokens = Count{1} << 30;
 constexpr double kLongestSequence = 0x1p24;
 
-[[noreturn]] void fail(const Inference& inference, std::string_view key,
-                       const std::string& problem) {
-  throw InputError(fmt::format("{}: {} {}", inference.settings.origin_of(key), key, problem));
-}
-
 void check_types(const Inference& inference) {
   const PrecisionChoices& chosen = inference.precision;
   if (chosen.dtype && (is_integer(*chosen.dtype) || size_of(*chosen.dtype) == Bytes(1))) {
-    fail(inference, "dtype",
-         "must be f16, bf16, tf32 or f32. For narrower weights, set weight_dtype.");
+    refuse_option(inference, "dtype",
+                  "must be f16, bf16, tf32 or f32. For narrower weights, set weight_dtype.");
   }
   if (chosen.weights == Dtype::I32 || chosen.cache == Dtype::I32) {
-    fail(inference, chosen.weights == Dtype::I32 ? "weight_dtype" : "kv_dtype",
-         "cannot be i32. Use i8 or a floating type.");
+    refuse_option(inference, chosen.weights == Dtype::I32 ? "weight_dtype" : "kv_dtype",
+                  "cannot be i32. Use i8 or a floating type.");
   }
 }
 
@@ -47,9 +42,9 @@ Inference read_inference(const std::string& origin, const std::vector<Override>&
   inference.settings = std::move(settings);
   check_types(inference);
   if (inference.batch * inference.prompt > kMostTokens) {
-    fail(inference, "batch",
-         fmt::format("times prompt is {} tokens, and the limit is 2^30. Lower either.",
-                     with_commas(inference.batch * inference.prompt)));
+    refuse_option(inference, "batch",
+                  fmt::format("times prompt is {} tokens, and the limit is 2^30. Lower either.",
+                              with_commas(inference.batch * inference.prompt)));
   }
   return inference;
 }
@@ -71,10 +66,11 @@ void check_sharing(const Architecture& model, const Inference& inference) {
       choices.push_back(print(devices));
     }
   }
-  fail(inference, "tp",
-       fmt::format("is {}, which cannot share {} query heads and {} evenly. Use one of {}.",
-                   inference.tp, model.q_heads, counted(model.layers.front().kv_heads, "KV head"),
-                   joined(choices)));
+  refuse_option(
+      inference, "tp",
+      fmt::format("is {}, which cannot share {} query heads and {} evenly. Use one of {}.",
+                  inference.tp, model.q_heads, counted(model.layers.front().kv_heads, "KV head"),
+                  joined(choices)));
 }
 
 std::vector<std::string> notes_on(const Config& config, const Model& model) {
@@ -101,13 +97,33 @@ std::vector<std::string> notes_on(const Config& config, const Model& model) {
 
 }  // namespace
 
+void refuse_option(const Inference& inference, std::string_view key, const std::string& problem) {
+  throw InputError(fmt::format("{}: {} {}", inference.settings.origin_of(key), key, problem));
+}
+
 Parameters parameters_of(Inference& inference) {
   Parameters keys;
-  keys.optional("batch", inference.batch, "Sequences that run together", {1, 0x1p20});
+  keys.optional("batch", inference.batch, "Sequences that run together, on all devices",
+                {1, 0x1p20});
   keys.optional("prompt", inference.prompt, "Tokens in each prompt", {1, kLongestSequence});
   keys.optional("generate", inference.generate, "Steps of decoding, each a token a sequence",
                 {0, kLongestSequence});
   keys.optional("tp", inference.tp, "SIPs that share every layer (tensor parallelism)", {1, 1024});
+  keys.optional("ep", inference.ep,
+                "Groups that the experts are dealt to (expert parallelism). A pipeline stage has "
+                "`tp` or `ep` SIPs, whichever is more",
+                {1, 1024});
+  keys.optional("pp", inference.pp,
+                "Stages that the layers are cut into, each on its own SIPs (pipeline parallelism)",
+                {1, 1024});
+  keys.optional("dispatch", inference.dispatch,
+                "With `ep`: a token goes only to the SIPs of its experts, or to all of them");
+  keys.optional("micro_batches", inference.micro_batches,
+                "The most parts in which the batch goes through the pipeline. Absent: `pp`",
+                {1, 0x1p20});
+  keys.optional("prefill_batch", inference.prefill_batch,
+                "The most prompts that a SIP prefills at once. Absent: a whole micro-batch",
+                {1, 0x1p20});
   keys.optional("dtype", inference.precision.dtype,
                 "The type of activations. Absent: the config's, or f16");
   keys.optional("weight_dtype", inference.precision.weights,
@@ -157,6 +173,7 @@ Model make_model(const ConfigFile& file, const std::vector<Override>& overrides)
   Model model{file.name, config.family(), architecture,
               read_precision(config, architecture, inference.precision), inference};
   check_sharing(model.architecture, inference);
+  check_spread(model.architecture, inference);
   model.notes = notes_on(config, model);
   config.check_overrides_were_read();
   return model;

@@ -8,6 +8,7 @@
 #include "sim/model/architecture.hpp"
 #include "sim/model/config_file.hpp"
 #include "sim/model/precision.hpp"
+#include "sim/model/spread.hpp"
 #include "sim/ops/experts/routing.hpp"
 #include "sim/ops/workload.hpp"
 
@@ -19,6 +20,11 @@ struct Inference {
   Count prompt = 512;
   Count generate = 128;
   Count tp = 1;
+  Count ep = 1;
+  Count pp = 1;
+  Dispatch dispatch = Dispatch::AllToAll;
+  std::optional<Count> micro_batches;
+  std::optional<Count> prefill_batch;
   PrecisionChoices precision;
   Routing routing;
   std::string gemm_kernel;
@@ -33,6 +39,9 @@ struct Inference {
 };
 
 Parameters parameters_of(Inference& inference);
+// Throws InputError, which says where the key was given.
+[[noreturn]] void refuse_option(const Inference& inference, std::string_view key,
+                                const std::string& problem);
 
 // A language model and a request to it.
 struct Model {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "sim/base/errors.hpp"
+#include "sim/model/expert_exchange.hpp"
 #include "sim/model/expert_steps.hpp"
 #include "sim/model/stage_writer.hpp"
 
@@ -71,9 +72,21 @@ class PassWriter {
     stage_.outputs = defers_residual() ? both(x_, residual_) : x_;
   }
 
+  // Each device sends the stream, and any inputs of later layers, to its peer in the next stage.
+  // Links carry as much each way, so a gather between the two takes the time of that send.
+  void write_transfer() {
+    take_stream();
+    Count columns = model_.layer_input_width * std::ssize(model_.layers);
+    for (const std::size_t input : stage_.inputs) {
+      columns += writer_[{input}].extent.columns;
+    }
+    stage_.outputs = writer_.exchange("stage_transfer", "all_gather", 2, stage_.inputs,
+                                      2 * tokens_ * columns, writer_[x_].extent);
+  }
+
   // Only each sequence's last token needs its logits.
   void write_output() {
-    const Count rows = writer_.model().inference.batch;
+    const Count rows = writer_.sequences();
     const Count width = model_.embedding_width;
     take_stream();
     if (model_.final_norm) {
@@ -85,9 +98,11 @@ class PassWriter {
       x_ = writer_.linear("project_out", OpKind::Head, x_, rows, unquantised(width, hidden_));
     }
     Linear head{writer_.share(model_.vocabulary), width, precision_.head, model_.biases.head};
-    head.borrowed_from = model_.tied_head ? std::string(kInputStage) + " " + kEmbedding : "";
+    // The last stage of a pipeline has its own copy of a tied head.
+    const bool borrows = model_.tied_head && writer_.model().inference.pp == 1;
+    head.borrowed_from = borrows ? std::string(kInputStage) + " " + kEmbedding : "";
     x_ = writer_.linear("lm_head", OpKind::Head, x_, rows, head);
-    writer_.hold_weights(model_.tied_head && head.bias ? head.n : 0);
+    writer_.hold_weights(borrows && head.bias ? head.n : 0);
     writer_.collective("logits_all_gather", "all_gather", x_, rows,
                        head.n * writer_.model().inference.tp);
   }
@@ -171,7 +186,9 @@ class PassWriter {
   }
 
   void close_half(const std::string& half) {
-    x_ = writer_.collective(half + "_all_reduce", "all_reduce", x_, tokens_, hidden_);
+    if (!is_summed_) {
+      x_ = writer_.collective(half + "_all_reduce", "all_reduce", x_, tokens_, hidden_);
+    }
     if (model_.norm_place != NormPlace::PreNorm) {
       x_ = norm(half + "_output_norm", x_,
                 model_.norm_place == NormPlace::PostNorm ? residual_ : Activations{});
@@ -194,7 +211,7 @@ class PassWriter {
   Activations write_feed_forward(const Activations& input, const LayerKind& layer,
                                  const LayerFormats& formats) {
     if (!layer.has_experts) {
-      return write_mlp("", input, layer.mlp_width, formats.mlp);
+      return write_mlp(writer_, "", input, layer.mlp_width, formats.mlp);
     }
     const Experts& experts = model_.experts;
     Activations routed = input;
@@ -205,19 +222,26 @@ class PassWriter {
       // Each expert's result has a scale.
       writer_.hold_weights(experts.count);
     }
-    Activations routes = write_router(writer_, routed);
+    const Inference& inference = writer_.model().inference;
+    const Count groups = routing_groups(inference);
+    StageWriter group = writer_.in_groups(groups);
+    Activations routes = write_router(group, routed);
     Activations shared;
     if (layer.mlp_width > 0) {
-      shared = write_mlp("shared_", input, layer.mlp_width, formats.mlp);
+      shared = write_mlp(experts.own_norms ? writer_ : group, "shared_", input, layer.mlp_width,
+                         formats.mlp);
     }
     if (experts.shared_gate) {
-      routes = both(routes, writer_.linear("shared_gate", OpKind::Mlp, input, tokens_,
-                                           unquantised(1, hidden_)));
+      routes = both(routes, group.linear("shared_gate", OpKind::Mlp, input, group.tokens(),
+                                         unquantised(1, hidden_)));
     }
-    // Every device holds a slice of every expert.
-    const ExpertWork work{expert_share(writer_.model(), tokens_, 1), writer_.share(experts.width)};
-    Activations combined = write_experts(writer_, dispatched, routes, work, formats.experts,
-                                         experts.own_norms ? Activations{} : shared);
+    Activations combined = write_spread_experts(group, dispatched, routes, formats.experts,
+                                                experts.own_norms ? Activations{} : shared);
+    // A device that is a group by itself has whole sums for its tokens.
+    is_summed_ = groups == inference.tp;
+    if (is_summed_) {
+      combined = writer_.collective("mlp_all_gather", "all_gather", combined, tokens_, hidden_);
+    }
     if (!experts.own_norms) {
       return combined;
     }
@@ -227,18 +251,19 @@ class PassWriter {
     return norm("experts_output_norm", combined, norm("shared_output_norm", shared));
   }
 
-  Activations write_mlp(const std::string& prefix, const Activations& input, Count whole_width,
-                        const MlpFormats& formats) {
-    const Count width = writer_.share(whole_width);
+  Activations write_mlp(StageWriter& writer, const std::string& prefix, const Activations& input,
+                        Count whole_width, const MlpFormats& formats) const {
+    const Count width = writer.share(whole_width);
+    const Count tokens = writer.tokens();
     const RowInputs wide =
-        writer_.widen(width, formats, model_.biases.mlp, [&](const NamedLinear& gemm) {
-          return writer_.linear(prefix + gemm.name + "_proj", OpKind::Mlp, input, tokens_,
-                                gemm.linear);
+        writer.widen(width, formats, model_.biases.mlp, [&](const NamedLinear& gemm) {
+          return writer.linear(prefix + gemm.name + "_proj", OpKind::Mlp, input, tokens,
+                               gemm.linear);
         });
     const Activations active =
-        writer_.rowwise(prefix + "activation", model_.activation, wide, tokens_, width);
-    return writer_.linear(prefix + "down_proj", OpKind::Mlp, active, tokens_,
-                          {hidden_, width, formats.down, model_.biases.mlp});
+        writer.rowwise(prefix + "activation", model_.activation, wide, tokens, width);
+    return writer.linear(prefix + "down_proj", OpKind::Mlp, active, tokens,
+                         {hidden_, width, formats.down, model_.biases.mlp});
   }
 
   Stage& stage_;
@@ -250,6 +275,8 @@ class PassWriter {
   // The latest result, and the residual that it has still to be added to.
   Activations x_;
   Activations residual_;
+  // Whether the experts have left no sum for the `tp` devices to make.
+  bool is_summed_ = false;
 };
 
 }  // namespace
@@ -258,12 +285,22 @@ void set_key(Settings& keys, const std::string& key, std::string text) {
   keys.values[key] = {std::move(text), keys.origin};
 }
 
-Holdings Pass::holdings() const {
+Bytes Holdings::memory() const {
+  constexpr std::string_view kWhat = "the memory needed";
+  return Bytes(
+      checked_sum(checked_sum(weights.count(), cache.count(), kWhat), activations.count(), kWhat));
+}
+
+Holdings Pass::holdings(std::size_t pipeline_stage) const {
   Holdings all;
   for (const Stage& stage : stages) {
+    const Count count = stage.counts[pipeline_stage];
+    if (count == 0) {
+      continue;
+    }
     const auto with_stage = [&](Count total, Count each) {
       constexpr std::string_view kSize = "the size of the model";
-      return checked_sum(total, checked_product({each, stage.repeats()}, kSize), kSize);
+      return checked_sum(total, checked_product({each, count}, kSize), kSize);
     };
     const Holdings& one = stage.holdings;
     all = {with_stage(all.parameters, one.parameters),
@@ -279,7 +316,14 @@ Holdings Pass::holdings() const {
 Pass plan_pass(const Model& model, PassKind phase) {
   const std::vector<LayerKind>& layers = model.architecture.layers;
   Pass pass{phase};
-  PassWriter(model, phase, pass.stages.emplace_back(Stage{kInputStage})).write_input();
+  const std::vector<Span<Count>> pipeline = pipeline_layers(model.architecture, model.inference.pp);
+  // A stage that runs once in each of the pipeline's from `first` up to `end`.
+  const auto start = [&](std::string name, Count first, Count end) {
+    std::vector<Count> counts(pipeline.size());
+    std::fill(counts.begin() + first, counts.begin() + end, 1);
+    return PassWriter(model, phase, pass.stages.emplace_back(Stage{std::move(name), counts}));
+  };
+  start(kInputStage, 0, 1).write_input();
   const std::vector<LayerFormats>& formats = model.precision.layers;
   std::map<std::string, Count> namesakes;
   for (std::size_t layer = 0; layer < layers.size(); ++layer) {
@@ -290,18 +334,46 @@ Pass plan_pass(const Model& model, PassKind phase) {
     if (stage == pass.stages.end()) {
       const std::string name = name_of_layer(model.architecture, layers[layer]);
       const Count variant = ++namesakes[name];
-      stage = pass.stages.insert(stage,
-                                 Stage{variant > 1 ? fmt::format("{} ({})", name, variant) : name});
-      PassWriter(model, phase, *stage).write_layer(layers[layer], formats[layer]);
+      start(variant > 1 ? fmt::format("{} ({})", name, variant) : name, 0, 0)
+          .write_layer(layers[layer], formats[layer]);
+      stage = pass.stages.end() - 1;
     }
     stage->layers.push_back(static_cast<Count>(layer));
+    const auto holder =
+        std::ranges::upper_bound(pipeline, stage->layers.back(), {}, &Span<Count>::end);
+    ++stage->counts[static_cast<std::size_t>(holder - pipeline.begin())];
   }
-  PassWriter(model, phase, pass.stages.emplace_back(Stage{"output"})).write_output();
+  const Count last = model.inference.pp - 1;
+  if (last > 0) {
+    start("transfer", 0, last).write_transfer();
+  }
+  start("output", last, last + 1).write_output();
   return pass;
 }
 
+std::vector<Pass> plan_passes(const Model& model) {
+  std::vector<Pass> passes{plan_pass(model, PassKind::Prefill)};
+  if (model.inference.generate > 0) {
+    passes.push_back(plan_pass(model, PassKind::Decode));
+  }
+  return passes;
+}
+
+std::vector<Holdings> holdings_by_stage(const std::vector<Pass>& passes) {
+  std::vector<Holdings> all;
+  for (std::size_t stage = 0; stage < passes.front().pipeline_stages(); ++stage) {
+    Holdings& held = all.emplace_back(passes.front().holdings(stage));
+    held.activations = std::max(held.activations, passes.back().holdings(stage).activations);
+  }
+  return all;
+}
+
+Holdings fullest_device(const Model& model) {
+  return std::ranges::max(holdings_by_stage(plan_passes(model)), {}, &Holdings::memory);
+}
+
 Holdings whole_model(Model model) {
-  model.inference.tp = 1;
+  model.inference.tp = model.inference.ep = model.inference.pp = 1;
   return plan_pass(model, PassKind::Prefill).holdings();
 }
 

@@ -1,21 +1,19 @@
 #pragma once
 
 #include <array>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "sim/base/settings.hpp"
+#include "sim/model/spread.hpp"
 #include "sim/model/step_data.hpp"
 
-// One pass of a batch through a model, as the cases that one device runs.
+// One pass of a micro-batch through a model, as the cases that one device of each pipeline stage
+// runs.
 namespace tilesim {
 
 struct Model;
-
-enum class PassKind { Prefill, Decode };
-constexpr auto names_of(PassKind) {
-  return std::array{"prefill", "decode"};
-}
 
 enum class OpKind { Projection, Attention, Mlp, Experts, Rowwise, Collective, Head, Reshard };
 constexpr auto names_of(OpKind) {
@@ -45,11 +43,16 @@ struct Holdings {
   Bytes activations;
   // The part of the weights that is not matrices: norms and biases.
   Bytes vectors;
+
+  // Throws Refusal past 64 bits.
+  Bytes memory() const;
 };
 
-// Layers of one kind, or what comes before or after all layers.
+// Layers of one kind, or what comes before, between or after them.
 struct Stage {
   std::string name;
+  // How many of it each stage of the pipeline has.
+  std::vector<Count> counts;
   std::vector<Count> layers;
   std::vector<ModelStep> steps;
   // Of one layer.
@@ -59,19 +62,25 @@ struct Stage {
   Activations inputs;
   Activations outputs;
 
-  Count repeats() const { return std::max<Count>(std::ssize(layers), 1); }
+  Count repeats() const { return std::reduce(counts.begin(), counts.end()); }
 };
 
 struct Pass {
   PassKind phase = PassKind::Prefill;
   std::vector<Stage> stages;
 
-  Holdings holdings() const;
+  std::size_t pipeline_stages() const { return stages.front().counts.size(); }
+  Holdings holdings(std::size_t pipeline_stage = 0) const;
 };
 
-// Decoding is one step at the mean of the contexts that the generation passes through. Both throw
+// Decoding is one step at the mean of the contexts that the generation passes through. All throw
 // Refusal past 64 bits.
 Pass plan_pass(const Model& model, PassKind phase);
+// Prefill, and decoding if a token is generated.
+std::vector<Pass> plan_passes(const Model& model);
+// Of a device of each pipeline stage, with room for the activations of any of the passes.
+std::vector<Holdings> holdings_by_stage(const std::vector<Pass>& passes);
+Holdings fullest_device(const Model& model);
 // Of the whole model, however it is shared.
 Holdings whole_model(Model model);
 

@@ -24,16 +24,33 @@ Count bytes_of_elements(Count elements, const WeightFormat& format) {
   return std::llround(static_cast<double>(most) * format.bits / kWidestBits);
 }
 
+Count new_tokens(const Inference& inference, PassKind phase) {
+  return phase == PassKind::Prefill ? inference.prompt : 1;
+}
+
 }  // namespace
 
 StageWriter::StageWriter(const Model& model, PassKind phase, Stage& stage)
     : model_(model),
       phase_(phase),
       stage_(stage),
-      tokens_(model.inference.batch * (phase == PassKind::Prefill ? model.inference.prompt : 1)) {}
+      tokens_(sequences() * new_tokens(model.inference, phase)),
+      sharers_(model.inference.tp) {}
+
+Count StageWriter::all_tokens() const {
+  return micro_batches_of(model_.inference, phase_).all_sequences *
+         new_tokens(model_.inference, phase_);
+}
 
 Count StageWriter::share(Count width) const {
-  return ceil_div(width, model_.inference.tp);
+  return ceil_div(width, sharers_);
+}
+
+StageWriter StageWriter::in_groups(Count groups) const {
+  StageWriter one = *this;
+  one.tokens_ = ceil_div(tokens_, groups);
+  one.sharers_ = sharers_ / groups;
+  return one;
 }
 
 ModelStep& StageWriter::add(std::string name, OpKind kind, Keys keys) {
@@ -253,16 +270,23 @@ Activations StageWriter::norm(std::string name, const RowInputs& inputs, Count r
 
 Activations StageWriter::collective(std::string name, const char* op, const Activations& input,
                                     Count rows, Count columns) {
-  const Count devices = model_.inference.tp;
+  return exchange(std::move(name), op, model_.inference.tp, input,
+                  checked_product({rows, columns}, kSize), {rows, columns});
+}
+
+Activations StageWriter::exchange(std::string name, const char* op, Count devices,
+                                  const Activations& input, Count elements, Extent extent,
+                                  std::optional<Dtype> sent_as) {
   if (devices == 1) {
     return input;
   }
-  const Count element = size_of(model_.precision.dtype).count();
-  const Count elements = round_up(checked_product({rows, columns}, kSize), devices);
+  const Dtype dtype = model_.precision.dtype;
+  const Count bytes = round_up(size_of(sent_as.value_or(dtype), elements).count(),
+                               devices * size_of(dtype).count());
   add(std::move(name), OpKind::Collective,
-      {{"op", op}, {"devices", print(devices)}, {"bytes", print(elements * element)}})
+      {{"op", op}, {"devices", print(devices)}, {"bytes", print(bytes)}})
       .data.reads = {{"X", input}};
-  return result("Y", {rows, columns});
+  return result("Y", extent);
 }
 
 void StageWriter::hold_weights(Count parameters) {
@@ -274,11 +298,11 @@ void StageWriter::hold_weights(Count parameters) {
 }
 
 void StageWriter::hold_cache(Count tokens, Count heads, Count width) {
-  const Count batch = model_.inference.batch;
+  const Count batch = held_sequences(model_.inference);
   const Bytes size(bytes_of_elements(checked_product({batch, tokens, heads, width}, kSize),
                                      model_.precision.cache));
   grow(stage_.holdings.cache, size.count());
-  last().data.cache = {stage_.name + " cache", batch * heads, {tokens, width}, size};
+  last().data.cache = {stage_.name + " cache", sequences() * heads, {tokens, width}, size};
   last().data.writes.clear();
 }
 

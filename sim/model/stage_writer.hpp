@@ -56,10 +56,17 @@ class StageWriter {
 
   const Model& model() const { return model_; }
   PassKind phase() const { return phase_; }
-  // The rows of most steps: every new token of the batch.
+  // Those that the device works on in one pass.
+  Count sequences() const { return micro_batches_of(model_.inference, phase_).sequences; }
+  // The rows of most steps: every new token of those sequences.
   Count tokens() const { return tokens_; }
+  // Those of all the stage's replicas.
+  Count all_tokens() const;
   // A device's part of a width, rounded up.
   Count share(Count width) const;
+  // A writer of the same stage, for steps in which the `tp` devices form so many groups, each with
+  // its part of the tokens.
+  StageWriter in_groups(Count groups) const;
 
   ModelStep& add(std::string name, OpKind kind, Keys keys);
   // Each of these writes a step and returns its result.
@@ -80,9 +87,13 @@ class StageWriter {
   // With the weights of `weighted` columns, if its kind has any. It adds B if there is one.
   Activations norm(std::string name, const RowInputs& inputs, Count rows, Count columns,
                    Count weighted);
-  // Nothing on one device.
+  // Among the `tp` devices, and so nothing on one.
   Activations collective(std::string name, const char* op, const Activations& input, Count rows,
                          Count columns);
+  // Among any devices. The larger of one's input and output has `elements`, and its result
+  // `extent`.
+  Activations exchange(std::string name, const char* op, Count devices, const Activations& input,
+                       Count elements, Extent extent, std::optional<Dtype> sent_as = {});
 
   ModelStep& last() { return stage_.steps.back(); }
   // An activation of the stage; and one that the last step writes.
@@ -108,6 +119,8 @@ class StageWriter {
   PassKind phase_;
   Stage& stage_;
   Count tokens_;
+  // The devices that share a width.
+  Count sharers_;
 };
 
 // From the normed input to the output projection, which the devices have still to sum.

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <numeric>
 
+#include "sim/inference/model_figures.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
 #include "sim/ops/workload_parameters.hpp"
 #include "sim/report/estimates_report.hpp"
 #include "sim/report/kernel_report.hpp"
+#include "sim/report/spread_report.hpp"
 
 namespace tilesim {
 namespace {
@@ -31,6 +33,7 @@ std::vector<std::string> notes_of(const ModelRun& run) {
     notes.push_back(
         fmt::format("These styles have never been checked against hardware: {}.", joined(styles)));
   }
+  notes.emplace_back(kFixedBatchNote);
   return notes;
 }
 
@@ -72,12 +75,12 @@ Json step_fields(PassKind phase, const ModelStep& step, Count count) {
   return object;
 }
 
-Json op_fields(const ModelRun& run, const OpRun& op) {
+Json op_fields(const OpRun& op, LongTime pass) {
   Json object = step_fields(op.phase, op.step, op.count);
   object.update(Json{{"time_us", op.time.count()},
                      {"gap_us", op.gaps.count()},
                      {"total_us", op.total().count()},
-                     {"share", op.total() / run.time_of(op.phase)},
+                     {"share", op.total() / pass},
                      {"flops", op.flops},
                      {"bottleneck_kind", op.bottleneck},
                      {"bottleneck_key", op.bottleneck_key},
@@ -88,17 +91,18 @@ Json op_fields(const ModelRun& run, const OpRun& op) {
 
 Json stage_fields(const ModelRun& run, const StageRun& stage) {
   Json ops = Json::array();
-  LongTime total{};
   for (const std::size_t index : stage.ops) {
     const OpRun& op = run.ops[index];
-    total += op.time + op.gaps;
     ops.push_back({{"name", op.step.name},
                    {"kind", name_of(op.step.kind)},
                    {"time_us", (op.time + op.gaps).count()}});
   }
-  return {{"phase", name_of(stage.phase)}, {"name", stage.name},
-          {"layers", stage.layers},        {"count", std::max<std::size_t>(stage.layers.size(), 1)},
-          {"time_us", total.count()},      {"ops", std::move(ops)}};
+  return {{"phase", name_of(stage.phase)},
+          {"name", stage.name},
+          {"layers", stage.layers},
+          {"count", std::reduce(stage.counts.begin(), stage.counts.end())},
+          {"time_us", run.time_of(stage).count()},
+          {"ops", std::move(ops)}};
 }
 
 Table ops_table(const Json& ops) {
@@ -182,13 +186,15 @@ std::string describe_mapping(const ModelStep& step) {
   return joined(words);
 }
 
-std::string describe_phase(const ModelRun& run, PassKind phase) {
+std::string describe_phase(const Inference& inference, const ModelRun& run, PassKind phase) {
   Table table{.file = "",
               .columns = {"operation", "shape", "count", "each_us", "share", "bottleneck"},
               .rows = {}};
-  const LongTime pass = run.time_of(phase);
+  const PassTime pass = pass_time(inference, run, phase);
   LongTime gaps{};
-  const auto percent = [&](LongTime time) { return fmt::format("{:.1f}%", 100 * (time / pass)); };
+  const auto percent = [&](LongTime time) {
+    return fmt::format("{:.1f}%", 100 * (time / pass.total));
+  };
   for (const OpRun& op : run.ops) {
     if (op.phase == phase) {
       gaps += op.gaps * real(op.count);
@@ -206,9 +212,20 @@ std::string describe_phase(const ModelRun& run, PassKind phase) {
   if (run.placed) {
     table.columns.emplace_back("cubes/PEs");
   }
-  table.rows.emplace_back().cells = {"launch gaps", "", "", "", percent(gaps), ""};
-  table.rows.back().cells.resize(table.columns.size());
-  return aligned(table);
+  const auto add_rest = [&](const char* name, LongTime time) {
+    table.rows.emplace_back().cells = {name, "", "", "", percent(time)};
+    table.rows.back().cells.resize(table.columns.size());
+  };
+  add_rest("launch gaps", gaps);
+  if (pass.wait > LongTime{}) {
+    add_rest("waiting for others", pass.wait);
+  }
+  return fmt::format(
+      "\n{}{}\n{}",
+      phase == PassKind::Prefill ? "Prefill" : "One step of decoding, at the mean context",
+      pass.micro_batches > 1 ? fmt::format(": the last of {} micro-batches", pass.micro_batches)
+                             : "",
+      aligned(table));
 }
 
 std::string describe_holdings(const Holdings& held) {
@@ -230,7 +247,9 @@ std::string describe_memory(const Model& model, const ModelRun& run) {
   }
   return fmt::format("{}: {} of {}{} ({}){}", figures.fits ? "fits" : "DOES NOT FIT",
                      bytes(figures.memory), bytes(run.capacity),
-                     model.inference.tp > 1 ? " on each device" : "",
+                     model.inference.pp > 1             ? " on the fullest device"
+                     : all_devices(model.inference) > 1 ? " on each device"
+                                                        : "",
                      describe_holdings(run.on_device), placed);
 }
 
@@ -255,26 +274,34 @@ std::string describe(const Model& model, const ModelRun& run, const Json& fields
                             fields["topology"].get<std::string>(), inference.batch,
                             counted(inference.prompt, "token"), with_commas(inference.generate),
                             name_of(model.precision.dtype),
-                            inference.tp > 1 ? fmt::format(", tp {}", inference.tp) : "")) +
+                            all_devices(inference) > 1 ? ", " + describe_split(inference) : "")) +
       "\n\n";
   text += labelled("first token",
                    fmt::format("{}; prefill takes {} tokens/s", describe_time(fields["prefill_us"]),
                                rate("prefill_tokens_per_s")));
   if (inference.generate > 0) {
-    text += labelled("decoding", fmt::format("{} a token; {} tokens/s",
-                                             describe_time(fields["decode_us_per_token"]),
-                                             rate("tokens_per_s")));
+    text += labelled("decoding",
+                     fmt::format("{} a token; {} tokens/s{}",
+                                 describe_time(fields["decode_us_per_token"]), rate("tokens_per_s"),
+                                 all_devices(inference) > 1
+                                     ? fmt::format(": {} for each user, {} for each device",
+                                                   rate("tokens_per_s_per_user"),
+                                                   rate("tokens_per_s_per_device"))
+                                     : ""));
   }
   text += labelled("in all",
                    describe_time(fields["total_us"]) + ", " + with_prefix(fields["energy_j"], "J"));
   text += labelled("memory", describe_memory(model, run));
   text += labelled("model", describe_model(model, run.whole));
+  if (all_devices(inference) > 1) {
+    text += labelled("devices", describe_devices(model));
+  }
   for (const std::string& note : notes_of(run)) {
     text += labelled("note", note);
   }
-  text += "\nPrefill\n" + describe_phase(run, PassKind::Prefill);
+  text += describe_pipeline(fields) + describe_phase(inference, run, PassKind::Prefill);
   if (inference.generate > 0) {
-    text += "\nOne step of decoding, at the mean context\n" + describe_phase(run, PassKind::Decode);
+    text += describe_phase(inference, run, PassKind::Decode);
   }
   return text + describe_estimates(fields);
 }
@@ -284,6 +311,9 @@ std::string describe(const Model& model, const ModelRun& run, const Json& fields
 Json model_summary(const Machine& machine, const Model& model, const ModelRun& run) {
   const Inference& inference = model.inference;
   const ModelFigures figures = figures_of(inference, run);
+  const auto rate = [&](double TokenRates::*one) {
+    return figures.tokens_per_second ? Json(*figures.tokens_per_second.*one) : Json();
+  };
   Json fields{
       {"model", model.name},
       {"topology", machine.name},
@@ -294,11 +324,16 @@ Json model_summary(const Machine& machine, const Model& model, const ModelRun& r
       {"prompt", inference.prompt},
       {"generate", inference.generate},
       {"tp", inference.tp},
+      {"ep", inference.ep},
+      {"pp", inference.pp},
+      {"devices", all_devices(inference)},
       {"dtype", name_of(model.precision.dtype)},
       {"prefill_us", figures.prefill.count()},
       {"decode_us_per_token", figures.decode ? Json(figures.decode->count()) : Json()},
       {"total_us", figures.total.count()},
-      {"tokens_per_s", figures.tokens_per_second ? Json(*figures.tokens_per_second) : Json()},
+      {"tokens_per_s", rate(&TokenRates::in_all)},
+      {"tokens_per_s_per_user", rate(&TokenRates::for_user)},
+      {"tokens_per_s_per_device", rate(&TokenRates::for_device)},
       {"prefill_tokens_per_s", figures.prefill_tokens_per_second},
       {"weight_bytes", run.on_device.weights.count()},
       {"kv_cache_bytes", run.on_device.cache.count()},
@@ -318,7 +353,7 @@ Json model_summary(const Machine& machine, const Model& model, const ModelRun& r
 Document model_outline(const Model& model) {
   const Inference& inference = model.inference;
   const Holdings whole = whole_model(model);
-  const Holdings held = plan_pass(model, PassKind::Prefill).holdings();
+  const Holdings held = fullest_device(model);
   Json fields{{"kind", "model"},
               {"name", model.name},
               {"family", model.family},
@@ -329,9 +364,13 @@ Document model_outline(const Model& model) {
               {"activation_bytes", held.activations.count()},
               {"notes", model.notes}};
   std::string text = printable(model.name) + ": " + describe_model(model, whole) + "\n\n";
-  text += labelled("request", fmt::format("batch {}, {} in the prompt, {} generated, tp {}",
-                                          inference.batch, counted(inference.prompt, "token"),
-                                          with_commas(inference.generate), inference.tp));
+  text +=
+      labelled("request", fmt::format("batch {}, {} in the prompt, {} generated, {}",
+                                      inference.batch, counted(inference.prompt, "token"),
+                                      with_commas(inference.generate), describe_split(inference)));
+  if (all_devices(inference) > 1) {
+    text += labelled("devices", describe_devices(model));
+  }
   text += labelled("memory", describe_holdings(held));
   for (const std::string& note : model.notes) {
     text += labelled("note", note);
@@ -353,8 +392,10 @@ Document model_outline(const Model& model) {
 
 Document model_report(const Machine& machine, const Model& model, const ModelRun& run) {
   Json fields = model_summary(machine, model, run);
+  add_pipeline_fields(fields, model.inference, run);
   for (const OpRun& op : run.ops) {
-    fields["ops"].push_back(op_fields(run, op));
+    const char* pass = op.phase == PassKind::Prefill ? "prefill_us" : "decode_us_per_token";
+    fields["ops"].push_back(op_fields(op, LongTime(fields[pass].get<double>())));
   }
   for (const StageRun& stage : run.stages) {
     fields["layers"].push_back(stage_fields(run, stage));

@@ -7,6 +7,7 @@
 #include "sim/base/catalog.hpp"
 #include "sim/base/text.hpp"
 #include "sim/inert/inert_keys.hpp"
+#include "sim/inference/model_figures.hpp"
 #include "sim/model/idle_options.hpp"
 
 namespace tilesim {
@@ -35,7 +36,7 @@ Cells model_cells(const Inference& inference, const ModelRun& run) {
   cells.merge(inference_cells(inference));
   if (figures.decode) {
     cells["decode_us_per_token"] = figure_text(figures.decode->count());
-    cells["tokens_per_s"] = figure_text(*figures.tokens_per_second);
+    cells["tokens_per_s"] = figure_text(figures.tokens_per_second->in_all);
   }
   cells["energy_j"] = print(figures.energy.total().real());
   return cells;

@@ -4,6 +4,7 @@
 
 #include "sim/base/values.hpp"
 #include "sim/base/yaml.hpp"
+#include "sim/inference/model_figures.hpp"
 #include "sim/inference/model_run.hpp"
 #include "tests/support/models.hpp"
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "sim/inference/model_figures.hpp"
 #include "sim/inference/model_run.hpp"
 #include "sim/ops/gemm/gemm_keys.hpp"
 #include "sim/ops/homes.hpp"

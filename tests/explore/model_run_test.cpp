@@ -4,6 +4,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "sim/inference/model_figures.hpp"
 #include "sim/inference/model_kernels.hpp"
 #include "tests/support/models.hpp"
 

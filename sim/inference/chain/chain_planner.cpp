@@ -42,10 +42,10 @@ ChainPlanner::ChainPlanner(const Topology& topology, const std::vector<Pass>& pa
 }
 
 ChainPlanner::Weights::Copy ChainPlanner::copy_of(const KeptMatrices& matrices,
-                                                  const Placement& placement, Count layers) const {
+                                                  const Placement& placement) const {
   const Layout layout = device_.layout(placement, Home::Memory);
   const Tensor tensor = tensor_at(matrices.extent, Dtype::I8, layout, matrices.matrices);
-  const double size = matrices.size.real() * real(layers);
+  const double size = matrices.size.real();
   double replicas = 1;
   for (const std::size_t level : device_.levels()) {
     replicas *= layout.placement[level] == Sharding::Replicate ? real(device_.members(level)) : 1;
@@ -59,6 +59,7 @@ ChainPlanner::PassRoutes ChainPlanner::route(std::size_t pass, PassChoice choice
   for (std::size_t index = 0; index < passes_[pass].stages.size(); ++index) {
     const Stage& stage = passes_[pass].stages[index];
     const double runs = runs_[pass] * real(stage.repeats());
+    const double layers = real(std::ranges::max(stage.counts));
     const auto price_of_weights = [&](const KeptMatrices& matrices, const Placement& placement) {
       const auto held = so_far.weights.copies.find(matrices.name);
       const Placement place = device_.layout(placement, Home::Memory).placement;
@@ -71,7 +72,7 @@ ChainPlanner::PassRoutes ChainPlanner::route(std::size_t pass, PassChoice choice
           device_.layout(at_every_level(Sharding::ColumnWise), Home::Memory).placement;
       return is_shared && place == usual
                  ? 0
-                 : terms.price * copy_of(matrices, place, stage.repeats()).fullest / runs;
+                 : terms.price * copy_of(matrices, place).fullest * layers / runs;
     };
     routes.stages.push_back(quickest_route(
         device_, stage, steps_[pass][index], moves_,
@@ -95,7 +96,8 @@ void ChainPlanner::hold_weights(std::size_t pass, const PassRoutes& routes,
         const Placement& placement =
             steps_[pass][index][link.step].mappings()[link.choice.mapping].weights;
         weights.copies[matrices->name].emplace(device_.layout(placement, Home::Memory).placement,
-                                               copy_of(*matrices, placement, stage.repeats()));
+                                               copy_of(*matrices, placement));
+        weights.owners.emplace(matrices->name, &stage);
       }
     }
   }
@@ -103,7 +105,10 @@ void ChainPlanner::hold_weights(std::size_t pass, const PassRoutes& routes,
 
 // The pass that goes second finds the first one's weights there already.
 ChainPlanner::Draft ChainPlanner::draft(const Placement& cache, const Terms& terms, bool explores) {
-  Draft made{terms.price * fullest_cache(cache), cache, std::vector<PassRoutes>(passes_.size())};
+  Draft made{0, cache, std::vector<PassRoutes>(passes_.size())};
+  for (std::size_t stage = 0; stage < held_.size(); ++stage) {
+    made.cost = std::max(made.cost, terms.price * fullest_cache(cache, stage));
+  }
   for (std::size_t turn = 0; turn < passes_.size(); ++turn) {
     const std::size_t pass = terms.decoding_first ? passes_.size() - 1 - turn : turn;
     PassRoutes& best = made.passes[pass] = route(pass, choices_[pass], made, terms);
@@ -137,38 +142,41 @@ ChainPlanner::Draft ChainPlanner::best_draft(const Terms& terms) {
   return best;
 }
 
-double ChainPlanner::fullest_cache(const Placement& cache) const {
+double ChainPlanner::fullest_cache(const Placement& cache, std::size_t pipeline_stage) const {
   double bytes = 0;
   for (const Stage& stage : passes_.front().stages) {
     for (const ModelStep& step : stage.steps) {
-      bytes += step.data.cache ? copy_of(*step.data.cache, cache, stage.repeats()).fullest : 0;
+      if (step.data.cache) {
+        bytes += copy_of(*step.data.cache, cache).fullest * real(stage.counts[pipeline_stage]);
+      }
     }
   }
   return bytes;
 }
 
-Placed ChainPlanner::placed_by(const Draft& draft) const {
-  const Holdings held = passes_.front().holdings();
+Placed ChainPlanner::placed_by(const Draft& draft, std::size_t pipeline_stage) const {
+  const Holdings& held = held_[pipeline_stage];
   const double memories = real(device_.memories());
   // Norms and biases lie beside every PE. Experts that no token reaches are spread evenly.
   double fullest = held.vectors.real() / (device_.machine().network.sliced() ? 1 : memories) +
-                   fullest_cache(draft.cache);
+                   fullest_cache(draft.cache, pipeline_stage);
   double unplaced = (held.weights - held.vectors).real();
   double copied = 0;
   std::map<std::string, double> counted;
   for (const Stage& stage : passes_.front().stages) {
     for (const ModelStep& step : stage.steps) {
       if (const std::optional<KeptMatrices>& weights = step.data.weights) {
-        counted[weights->name] = weights->size.real() * real(stage.repeats());
+        counted[weights->name] = weights->size.real();
       }
     }
   }
   for (const auto& [name, copies] : draft.weights.copies) {
-    unplaced -= counted[name];
-    copied -= counted[name];
+    const double layers = real(draft.weights.owners.at(name)->counts[pipeline_stage]);
+    unplaced -= counted[name] * layers;
+    copied -= counted[name] * layers;
     for (const auto& [placement, copy] : copies) {
-      fullest += copy.fullest;
-      copied += copy.whole;
+      fullest += copy.fullest * layers;
+      copied += copy.whole * layers;
     }
   }
   // Their usual room is kept free even if they all live on the chip.
@@ -184,10 +192,19 @@ Placed ChainPlanner::placed_by(const Draft& draft) const {
           rounded_bytes(fullest + std::max(unplaced, 0.0) / memories + activations)};
 }
 
+std::vector<Placed> ChainPlanner::placed_by(const Draft& draft) const {
+  std::vector<Placed> placed;
+  placed.reserve(held_.size());
+  for (std::size_t stage = 0; stage < held_.size(); ++stage) {
+    placed.push_back(placed_by(draft, stage));
+  }
+  return placed;
+}
+
 ChainPlan ChainPlanner::written(const Draft& draft, const Terms& terms) const {
   ChainPlan plan{.passes = passes_, .placed = placed_by(draft)};
-  plan.fits = plan.placed.fullest_memory <= device_.machine().memory.capacity;
-  plan.price = usual_price_ * plan.placed.fullest_memory.real();
+  plan.fits = fullest_memory(plan.placed) <= device_.machine().memory.capacity;
+  plan.price = usual_price_ * fullest_memory(plan.placed).real();
   for (std::size_t pass = 0; pass < passes_.size(); ++pass) {
     plan.expected.push_back(std::isfinite(draft.cost) ? 0 : HUGE_VAL);
     for (std::size_t index = 0; index < passes_[pass].stages.size(); ++index) {
@@ -227,7 +244,7 @@ ChainPlan ChainPlanner::plan(double distrust) {
   Draft best = best_draft(terms);
   // Of two that do not fit, the smaller is the better.
   const auto rank = [&](const Draft& one) {
-    return std::pair{std::max(placed_by(one).fullest_memory.real(), capacity), one.cost};
+    return std::pair{std::max(fullest_memory(placed_by(one)).real(), capacity), one.cost};
   };
   while (rank(best).first > capacity &&
          terms.price < usual_price_ * std::pow(kPriceRise, kMostRises)) {

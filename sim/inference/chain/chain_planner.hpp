@@ -18,7 +18,8 @@ struct ChainPlan {
   std::vector<double> expected;
   // What the copies must gain to be worth their room, in seconds of the whole request.
   double price = 0;
-  Placed placed;
+  // For each stage of the pipeline.
+  std::vector<Placed> placed;
   bool fits = false;
 };
 
@@ -34,11 +35,14 @@ class ChainPlanner {
  private:
   // The placements of each matrix of weights, with its bytes in the fullest memory under each.
   struct Weights {
+    // Of one layer.
     struct Copy {
       double fullest;
       double whole;
     };
     std::map<std::string, std::map<Placement, Copy>> copies;
+    // The first stage that uses each.
+    std::map<std::string, const Stage*> owners;
   };
   struct PassChoice {
     std::size_t homes = 0;
@@ -61,20 +65,22 @@ class ChainPlanner {
     double distrust = 1;
   };
 
-  Weights::Copy copy_of(const KeptMatrices& matrices, const Placement& placement,
-                        Count layers) const;
+  Weights::Copy copy_of(const KeptMatrices& matrices, const Placement& placement) const;
   PassRoutes route(std::size_t pass, PassChoice choice, const Draft& so_far, const Terms& terms);
   void hold_weights(std::size_t pass, const PassRoutes& routes, Weights& weights) const;
   // `explores` says whether each pass's choice is looked for, or is the last one.
   Draft draft(const Placement& cache, const Terms& terms, bool explores);
   Draft best_draft(const Terms& terms);
-  double fullest_cache(const Placement& cache) const;
-  Placed placed_by(const Draft& draft) const;
+  double fullest_cache(const Placement& cache, std::size_t pipeline_stage) const;
+  Placed placed_by(const Draft& draft, std::size_t pipeline_stage) const;
+  std::vector<Placed> placed_by(const Draft& draft) const;
   ChainPlan written(const Draft& draft, const Terms& terms) const;
 
   Device device_;
   const std::vector<Pass>& passes_;
   std::vector<double> runs_;
+  // For each stage of the pipeline.
+  std::vector<Holdings> held_ = holdings_by_stage(passes_);
   // Of each step of each stage of each pass.
   std::deque<std::deque<std::deque<StepCosts>>> steps_;
   MoveCosts moves_{device_};

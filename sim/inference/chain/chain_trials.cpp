@@ -84,7 +84,7 @@ Chain quickest_chain(const Topology& topology, const std::vector<Pass>& passes,
   require(best.has_value(), "every step has a mapping");
   // With all of them in a memory that every PE shares, no activation needs to move.
   if (!topology.machine.network.sliced() && tried({passes}, runs, timer).total <= best->total) {
-    return {passes, std::nullopt};
+    return {passes, {}};
   }
   return {std::move(best->plan.passes), best->plan.placed};
 }

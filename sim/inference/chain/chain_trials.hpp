@@ -12,8 +12,9 @@ using StepTimer = std::function<std::vector<double>(const std::vector<Pass>&)>;
 struct Chain {
   // If no plan can run, those of the last that was tried, whose refusal says why.
   std::vector<Pass> passes;
-  // Absent if the passes are those that were given, as they can be where PEs share their memory.
-  std::optional<Placed> placed;
+  // For each stage of the pipeline. Empty if the passes are those that were given, as they can be
+  // where PEs share their memory.
+  std::vector<Placed> placed;
 };
 
 // Plans by estimates, simulates the plan, and plans again with what that showed, a few times.

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <vector>
+
 #include "sim/base/units.hpp"
 
 namespace tilesim {
@@ -11,5 +14,10 @@ struct Placed {
   // With the cache, and with activations at their most.
   Bytes fullest_memory;
 };
+
+// Of all the stages of a pipeline.
+inline Bytes fullest_memory(const std::vector<Placed>& stages) {
+  return std::ranges::max(stages, {}, &Placed::fullest_memory).fullest_memory;
+}
 
 }  // namespace tilesim

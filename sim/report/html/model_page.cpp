@@ -158,7 +158,7 @@ std::string model_page(const Document& document) {
             fmt::format("batch {} · {} in the prompt · {} generated · {} · {}",
                         with_commas(fields.at("batch")), counted(fields.at("prompt"), "token"),
                         with_commas(fields.at("generate")), text("dtype"),
-                        counted(fields.at("tp"), "device")));
+                        counted(fields.at("devices"), "device")));
   add_model_headlines(page, fields);
 
   std::vector<PhaseView> phases{{"prefill", "Prefill"}};
