@@ -27,26 +27,36 @@ constexpr std::array kQuantisationSections{
 struct ForeignLayer {
   std::string_view keys;
   std::string_view kind;
+  // A family that reads them has this key. The example is one.
+  std::string_view family_key{};
+  std::string_view example{};
 };
 
 // Keys that only a model with such layers has.
 constexpr std::array kForeignLayers{
     ForeignLayer{"hybrid_override_pattern mamba_num_heads mamba_d_state mamba_n_heads "
                  "ssm_state_size state_size ssm_cfg.layer",
-                 "Mamba (state-space) layers"},
+                 "Mamba (state-space) layers", "recurrence.kind", "nemotron_h or bamba"},
     ForeignLayer{"linear_num_key_heads linear_attn_config.num_heads full_attention_interval",
-                 "linear attention layers"},
+                 "linear attention layers", "recurrence.kind", "qwen3_next or kimi_linear"},
+    ForeignLayer{"conv_L_cache", "convolution layers", "recurrence.kind", "lfm2"},
+    ForeignLayer{"index_topk sparse_attention_config.use_sparse_attention",
+                 "sparse attention with an indexer", "indexer.heads", "deepseek_v32"},
+    ForeignLayer{"hc_mult attn_res_block_size", "several residual streams", "streams.count",
+                 "deepseek_v4"},
     ForeignLayer{"lru_width", "recurrent (RG-LRU) layers"},
-    ForeignLayer{"conv_L_cache", "convolution layers"},
-    ForeignLayer{"index_topk", "sparse attention with an indexer"},
     ForeignLayer{"blocksparse_block_size", "block-sparse attention"},
     ForeignLayer{"is_encoder_decoder add_cross_attention cross_attention_layers",
                  "cross-attention layers"},
     ForeignLayer{"use_bidirectional_attention attn_config.prefix_lm", "bidirectional attention"},
     ForeignLayer{"altup_num_inputs", "several residual streams (AltUp)"},
+    ForeignLayer{
+        "block_configs.attention.replace_with_linear block_configs.ffn.replace_with_linear",
+        "halves of layers that are one matrix"},
+    ForeignLayer{"block_configs.attention.window_length", "a window of its own in each layer"},
 };
 // With "vision", only the tokens of an image see one another.
-constexpr std::array kSwitchedOff{"false", "[]", "0", "vision"};
+constexpr std::array kSwitchedOff{"false", "null", "0", "vision"};
 
 Settings bundled_yaml(std::string_view name) {
   const auto file = std::ranges::find(
@@ -94,7 +104,7 @@ std::vector<std::string> known_families() {
   std::vector<std::string> names;
   for (const auto& [path, setting] : families().values) {
     const std::string name = path.substr(0, path.find('.'));
-    if (names.empty() || names.back() != name) {
+    if ((names.empty() || names.back() != name) && path != name + ".refused") {
       names.push_back(name);
     }
   }
@@ -104,12 +114,13 @@ std::vector<std::string> known_families() {
 Config::Config(const Settings& file, const std::vector<Override>& overrides) {
   read_language_model(file);
   apply(overrides);
-  refuse_foreign_layers();
   find_family();
   inherit_defaults();
+  refuse_foreign_layers();
   // In most multimodal models the head is tied if either level says so.
   if (const auto outer = file.values.find("tie_word_embeddings");
-      outer != file.values.end() && (outer->second.text == "true" || flag("layer.outer_unties"))) {
+      outer != file.values.end() && multimodal_ &&
+      (outer->second.text == "true" || flag("layer.outer_unties"))) {
     file_.values[outer->first] = outer->second;
   }
   // The changes may have chosen the family, and may scale its defaults.
@@ -143,14 +154,21 @@ void Config::read_language_model(const Settings& file) {
 }
 
 void Config::refuse_foreign_layers() const {
+  const auto is_on = [](const std::string& item) {
+    return std::ranges::count(kSwitchedOff, item) == 0;
+  };
   for (const ForeignLayer& layer : kForeignLayers) {
     for (const std::string& key : split(layer.keys, " ")) {
-      if (std::ranges::count(kSwitchedOff, get<std::string>(key).value_or("false")) == 0) {
-        fail(key, fmt::format("shows that this {} model has {}, which tilesim cannot simulate. It "
-                              "knows decoders of attention, MLP and expert layers.",
-                              printable(get<std::string>("model_type").value_or("unnamed")),
-                              layer.kind));
+      if (has(layer.family_key) || std::ranges::none_of(items(key), is_on)) {
+        continue;
       }
+      fail(key, fmt::format("shows that this {} model has {}, {}", printable(family_), layer.kind,
+                            layer.example.empty()
+                                ? "which tilesim cannot simulate."
+                                : fmt::format("whose form in this family tilesim does not know. If "
+                                              "it is that of {}, name that with --set "
+                                              "model.config.model_type.",
+                                              layer.example)));
     }
   }
 }
@@ -161,8 +179,15 @@ void Config::find_family() {
   family_ = unnamed_            ? std::string(kLlama)
             : has("model_type") ? lower_case(*get<std::string>("model_type"))
                                 : family_of_class(classes.front());
+  if (const auto cause = families().values.find(family_ + ".refused");
+      cause != families().values.end()) {
+    fail("model_type architectures", fmt::format("is '{}', which has {}. tilesim cannot simulate "
+                                                 "that.",
+                                                 family_, cause->second.text));
+  }
   const std::vector<std::string> known = known_families();
   if (std::ranges::count(known, family_) == 0) {
+    refuse_foreign_layers();
     const std::optional<std::string> guess = closest(family_, known);
     fail("model_type architectures",
          fmt::format("is '{}', whose layers tilesim does not know. If they are those of a known "
@@ -238,10 +263,15 @@ Count Config::need(std::string_view names, Range range) const {
          fmt::format("is missing or null, and a {} model needs it. Is this a model's config.json?",
                      family_));
   }
-  if (entry->second.origin == defaults_.origin) {
+  note_if_default(names);
+  return *get<Count>(names, range);
+}
+
+void Config::note_if_default(std::string_view names) const {
+  if (const Entry* entry = find(names);
+      entry != nullptr && entry->second.origin == defaults_.origin) {
     defaulted_.insert(fmt::format("{} {}", entry->first, entry->second.text));
   }
-  return *get<Count>(names, range);
 }
 
 bool Config::switched_on(std::string_view family_key) const {

@@ -21,10 +21,12 @@ class Config {
   Config(const Settings& file, const std::vector<Override>& overrides);
 
   const std::string& family() const { return family_; }
+  const std::string& origin() const { return file_.origin; }
   // Whether the file also describes an encoder of images or sound.
   bool is_multimodal() const { return multimodal_; }
 
   bool has(std::string_view names) const { return find(names) != nullptr; }
+  bool is_changed(const std::string& key) const { return changes_.values.contains(key); }
 
   template <class Value>
   std::optional<Value> get(std::string_view names, Range range = {}) const {
@@ -38,6 +40,8 @@ class Config {
   }
 
   Count need(std::string_view names, Range range) const;
+  // `need` does this for the sizes that it returns.
+  void note_if_default(std::string_view names) const;
   bool flag(std::string_view names) const { return get<bool>(names).value_or(false); }
   // A family's `true` or `false`, or the key of the config that it names to decide.
   bool switched_on(std::string_view family_key) const;
@@ -76,7 +80,7 @@ class Config {
   mutable std::set<std::string> defaulted_;
 };
 
-// Every `model_type` that is known.
+// Every `model_type` that can run.
 std::vector<std::string> known_families();
 
 }  // namespace tilesim

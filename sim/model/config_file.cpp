@@ -6,6 +6,7 @@
 #include <array>
 #include <boost/algorithm/string/replace.hpp>
 #include <filesystem>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <sstream>
 #include <utility>
@@ -37,8 +38,8 @@ std::string without_non_finite(std::string text) {
   return text;
 }
 
-// Follows the parser's events. A list becomes a flat JSON list of the plain values in it, and drops
-// its objects.
+// Follows the parser's events. A list becomes a flat JSON list of the plain values in it. A list of
+// objects becomes such a list for each of their keys.
 class Flattener final : public json::json_sax_t {
  public:
   Flattener(const std::string& text, const std::string& file)
@@ -57,8 +58,8 @@ class Flattener final : public json::json_sax_t {
   bool binary(binary_t& /*value*/) override { return false; }
 
   bool key(string_t& name) override {
+    path_ = prefixes_.back() + name.substr(0, kLongestPath);
     if (lists_ == 0) {
-      path_ = prefixes_.back() + name.substr(0, kLongestPath);
       key_origin_ = origin();
       empty_object_ = false;
     }
@@ -73,6 +74,8 @@ class Flattener final : public json::json_sax_t {
   }
 
   bool end_object() override {
+    // The next object of a list has the same path.
+    path_ = prefixes_.back().substr(0, prefixes_.back().size() - 1);
     prefixes_.pop_back();
     return !std::exchange(empty_object_, false) || take("{}");
   }
@@ -80,13 +83,20 @@ class Flattener final : public json::json_sax_t {
   bool start_array(std::size_t /*size*/) override {
     check_depth();
     if (lists_++ == 0) {
-      list_depth_ = prefixes_.size();
-      items_.clear();
+      items_ = {{path_, {}}};
     }
     return true;
   }
 
-  bool end_array() override { return --lists_ > 0 || take("[" + joined(items_) + "]"); }
+  bool end_array() override {
+    if (--lists_ == 0) {
+      for (const auto& [path, items] : items_) {
+        path_ = path;
+        take("[" + joined(items) + "]");
+      }
+    }
+    return true;
+  }
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
                    const json::exception& error) override {
@@ -106,9 +116,7 @@ class Flattener final : public json::json_sax_t {
       fail("the file must hold one JSON object, as a model's config.json does.");
     }
     if (lists_ > 0) {
-      if (prefixes_.size() == list_depth_) {
-        items_.push_back(text);
-      }
+      items_[path_].push_back(text);
     } else if (settings_.values.emplace(path_, Setting{text, key_origin_}).first->second.text !=
                text) {
       fail(fmt::format("the key '{}' is repeated. Keep one.", printable(path_)));
@@ -139,8 +147,8 @@ class Flattener final : public json::json_sax_t {
   std::string key_origin_;
   bool empty_object_ = false;
   std::size_t lists_ = 0;
-  std::size_t list_depth_ = 0;
-  std::vector<std::string> items_;
+  // Of the open list, by their paths.
+  std::map<std::string, std::vector<std::string>> items_;
   std::size_t counted_ = 0;
   Count line_ = 1;
 };

@@ -30,7 +30,7 @@ Activations write_spread_experts(StageWriter& writer, const Activations& input,
                                  const Activations& addend) {
   const Model& model = writer.model();
   const Inference& inference = model.inference;
-  const Count width = model.architecture.hidden;
+  const Count width = model.architecture.experts.input_width;
   const Count tokens = writer.tokens();
   const ExpertWork work{
       expert_share(model, writer.all_tokens(), inference.ep),

@@ -56,27 +56,29 @@ Activations write_experts(StageWriter& writer, const Activations& input, const A
   const std::vector<ExpertGroup> groups = expert_groups(model.experts, work.share, formats);
   const Activations dispatched =
       writer.rowwise("experts_dispatch", RowFunction::Gather, {.a = input, .table = routes}, rows,
-                     model.hidden, {{"k", print(tokens)}});
+                     model.experts.input_width, {{"k", print(tokens)}});
   RowInputs wide;
   for (std::size_t group = 0; group < groups.size(); ++group) {
     const RowInputs some =
-        writer.widen(work.width, formats[group].formats, bias, [&](const NamedLinear& gemm) {
-          return writer.experts("experts_" + gemm.name + "_proj", dispatched, gemm.linear,
-                                groups[group]);
-        });
+        writer.widen(work.width, model.experts.input_width, formats[group].formats, bias,
+                     [&](const NamedLinear& gemm) {
+                       return writer.experts("experts_" + gemm.name + "_proj", dispatched,
+                                             gemm.linear, groups[group]);
+                     });
     wide = {both(wide.a, some.a), both(wide.b, some.b)};
   }
   const Activations active =
       writer.rowwise("experts_activation", model.activation, wide, rows, work.width);
   Activations results;
   for (std::size_t group = 0; group < groups.size(); ++group) {
-    results =
-        both(results, writer.experts("experts_down_proj", active,
-                                     {model.hidden, work.width, formats[group].formats.down, bias},
-                                     groups[group]));
+    results = both(results, writer.experts("experts_down_proj", active,
+                                           {model.experts.input_width, work.width,
+                                            formats[group].formats.down, bias},
+                                           groups[group]));
   }
   return writer.rowwise("experts_combine", RowFunction::WeightedSum,
-                        {.a = both(results, addend), .table = routes}, tokens, model.hidden,
+                        {.a = both(results, addend), .table = routes}, tokens,
+                        model.experts.input_width,
                         {{"k", print(ceil_div(rows, tokens) + (addend.empty() ? 0 : 1))}});
 }
 

@@ -13,6 +13,8 @@
 namespace tilesim {
 namespace {
 
+constexpr const char* kNoDenseAttention = "no layer runs dense attention in that phase";
+
 // All that a model's results follow from.
 std::string plan_as_text(const Model& model) {
   std::string text = model.family + joined(model.notes);
@@ -46,7 +48,7 @@ bool config_ignores(const ConfigFile& file, const Model& model, std::vector<Over
 
 bool has_attention(const Model& model, bool decoding) {
   const auto is_such = [&](const ModelStep& step) {
-    return step.kind == OpKind::Attention &&
+    return step.keys.values.at("op").text == "attention" &&
            attention_keys(make_workload(step.keys)).is_decoding() == decoding;
   };
   return std::ranges::any_of(plan_passes(model), [&](const Pass& pass) {
@@ -74,10 +76,11 @@ std::string_view why_request_ignores(const Model& model, const std::string& key,
     return times ? "nothing is simulated" : "";
   }
   if (key == "decode_kernel" && !has_attention(model, true)) {
-    return "no token is generated";
+    return model.inference.generate == 0 ? "no token is generated" : kNoDenseAttention;
   }
   if (key == "attention_kernel" && !has_attention(model, false)) {
-    return "a prompt of one token runs as decoding";
+    return model.inference.prompt == 1 ? "a prompt of one token runs as decoding"
+                                       : kNoDenseAttention;
   }
   if (key == "duty" && model.inference.clock_mhz) {
     return "clock_mhz pins the clock";

@@ -5,18 +5,20 @@
 #include <vector>
 
 #include "sim/model/architecture.hpp"
+#include "sim/model/family_rules.hpp"
 
 namespace tilesim {
 
-// Says which layers slide, turn their heads and have experts, from a list in the config or else by
-// the family's rule. Every method throws InputError.
+// Says which parts each layer has, from a list in the config or else by the family's rule. Every
+// method throws InputError.
 class LayerPattern {
  public:
-  LayerPattern(const Config& config, const Architecture& model, Count layers);
+  LayerPattern(const Config& config, const Architecture& model);
 
-  AttentionReach reach_of(Count layer) const;
+  Count layers() const { return layers_; }
+  // Without its sizes.
+  LayerKind parts_of(Count layer) const;
   bool has_rotary(Count layer, AttentionReach reach) const;
-  bool has_experts(Count layer) const;
 
  private:
   // A word for each layer, or none at all.
@@ -29,22 +31,27 @@ class LayerPattern {
     }
   };
 
-  LayerList checked(std::string_view keys, std::vector<std::string> words) const;
+  LayerList checked(LayerList list) const;
   LayerList listed(std::string_view keys) const;
-  LayerList listed_reaches() const;
+  LayerList listed_kinds() const;
+  Count count_layers() const;
   [[noreturn]] void refuse(const LayerList& list, Count layer, const std::string& kind,
-                           std::string_view known) const;
-  AttentionReach listed_reach(Count layer) const;
-  bool slides(Count layer) const;
+                           std::string_view reason) const;
+  std::string kind_of(Count layer) const;
+  void check_parts(Count layer, const std::string& name, const LayerKind& parts) const;
+  KeyChoice choice_of(Count layer) const;
+  bool has_experts(Count layer) const;
   bool keeps_rotary(Count layer) const;
   bool ends_period(std::string_view keys, Count layer) const;
 
   const Config& config_;
   const Architecture& model_;
+  FamilyRules rules_;
   Count layers_;
-  LayerList reaches_;
+  LayerList kinds_;
   LayerList softmax_;
   LayerList rotary_;
+  LayerList indexers_;
   LayerList mlp_kinds_;
   std::optional<std::vector<Count>> expert_layers_;
   std::optional<std::vector<Count>> dense_layers_;

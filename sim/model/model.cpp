@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "sim/base/errors.hpp"
 #include "sim/model/config.hpp"
@@ -49,28 +50,48 @@ Inference read_inference(const std::string& origin, const std::vector<Override>&
   return inference;
 }
 
-// Devices share the query heads evenly. They share the KV heads too, or several hold a copy of one.
+// Devices share heads evenly. What several heads use, they share too, or hold a copy of one.
 void check_sharing(const Architecture& model, const Inference& inference) {
+  struct Shared {
+    Count count;
+    std::string noun;
+    bool may_copy;
+    auto operator<=>(const Shared&) const = default;
+  };
+  std::set<Shared, std::greater<>> all;
+  for (const LayerKind& layer : model.layers) {
+    if (layer.attends) {
+      all.insert({{layer.q_heads, "query head", false}, {layer.kv_heads, "KV head", true}});
+    }
+    if (layer.attends && model.output_rank > 0) {
+      all.insert({model.output_groups, "output group", true});
+    }
+    if (layer.recurs && model.recurrence && model.recurrence->heads > 0) {
+      all.insert({{model.recurrence->heads, "recurrent head", false},
+                  {model.recurrence->key_heads, "recurrent key head", true}});
+    }
+  }
   const auto suits = [&](Count devices) {
-    return model.q_heads % devices == 0 &&
-           std::ranges::all_of(model.layers, [&](const LayerKind& layer) {
-             return layer.kv_heads % devices == 0 || devices % layer.kv_heads == 0;
-           });
+    return std::ranges::all_of(all, [&](const Shared& some) {
+      return some.count % devices == 0 || (some.may_copy && devices % some.count == 0);
+    });
   };
   if (suits(inference.tp)) {
     return;
   }
   std::vector<std::string> choices;
-  for (Count devices = 1; devices <= model.q_heads; ++devices) {
+  for (Count devices = 1; devices <= all.begin()->count; ++devices) {
     if (suits(devices)) {
       choices.push_back(print(devices));
     }
   }
-  refuse_option(
-      inference, "tp",
-      fmt::format("is {}, which cannot share {} query heads and {} evenly. Use one of {}.",
-                  inference.tp, model.q_heads, counted(model.layers.front().kv_heads, "KV head"),
-                  joined(choices)));
+  std::vector<std::string> counts;
+  for (const Shared& some : all) {
+    counts.push_back(counted(some.count, some.noun));
+  }
+  refuse_option(inference, "tp",
+                fmt::format("is {}, which cannot share {} evenly. Use one of {}.", inference.tp,
+                            joined(counts, " and "), joined(choices)));
 }
 
 std::vector<std::string> notes_on(const Config& config, const Model& model) {
@@ -82,7 +103,8 @@ std::vector<std::string> notes_on(const Config& config, const Model& model) {
   if (config.is_multimodal()) {
     notes.emplace_back("Only the language model is simulated and counted, without its encoders.");
   }
-  const auto drafts = config.get<Count>("num_nextn_predict_layers num_mtp_modules", {0, 0x1p20});
+  const auto drafts = config.get<Count>(
+      "num_nextn_predict_layers num_mtp_modules mtp_num_hidden_layers num_mtp_layers", {0, 0x1p20});
   if (drafts.value_or(0) > 0) {
     notes.emplace_back("Its layers for predicting several tokens are neither run nor counted.");
   }

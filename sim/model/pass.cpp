@@ -7,21 +7,14 @@
 #include "sim/base/errors.hpp"
 #include "sim/model/expert_exchange.hpp"
 #include "sim/model/expert_steps.hpp"
-#include "sim/model/stage_writer.hpp"
+#include "sim/model/mixer_steps.hpp"
+#include "sim/model/stream_steps.hpp"
 
 namespace tilesim {
 namespace {
 
 constexpr const char* kInputStage = "input";
 constexpr const char* kEmbedding = "embedding";
-
-std::string name_of_layer(const Architecture& model, const LayerKind& layer) {
-  constexpr std::array kReaches{"", "sliding ", "chunked "};
-  const bool lacks_rotary = model.positions == Positions::Rotary && layer.rotary_dim == 0;
-  return std::string(kReaches[static_cast<std::size_t>(layer.reach)]) +
-         (model.latent ? "latent attention" : "attention") +
-         (lacks_rotary ? " without rotary" : "") + (layer.has_experts ? " + experts" : " + mlp");
-}
 
 // Follows the layout of serving engines: projections of one input are one GEMM, and a residual is
 // added by the norm that follows it.
@@ -51,6 +44,9 @@ class PassWriter {
     if (model_.embedding_norm) {
       x_ = norm("embedding_norm", x_);
     }
+    if (model_.streams) {
+      x_ = start_streams(writer_, *model_.streams, x_);
+    }
     stage_.outputs = both(x_, model_.layer_input_width > 0 ? write_layer_inputs() : Activations{});
   }
 
@@ -59,12 +55,17 @@ class PassWriter {
     if (model_.parallel_norms > 0) {
       write_parallel_layer(layer, formats);
     } else {
-      open_half("attention");
-      x_ = write_attention(writer_, x_, layer, formats);
-      close_half("attention");
-      open_half("mlp");
-      x_ = write_feed_forward(x_, layer, formats);
-      close_half("mlp");
+      if (layer.has_mixer()) {
+        const std::string half = layer.attends ? "attention" : "mixer";
+        open_half(half, layer);
+        x_ = write_mixers(layer, formats);
+        close_half(half, layer);
+      }
+      if (layer.has_feed_forward()) {
+        open_half("mlp", layer);
+        x_ = write_feed_forward(x_, layer, formats);
+        close_half("mlp", layer);
+      }
     }
     if (model_.layer_input_width > 0) {
       write_layer_input(formats);
@@ -89,9 +90,11 @@ class PassWriter {
     const Count rows = writer_.sequences();
     const Count width = model_.embedding_width;
     take_stream();
+    if (model_.streams) {
+      x_ = read_streams(writer_, *model_.streams, "final", x_).sum;
+    }
     if (model_.final_norm) {
-      x_ = norm("final_norm", x_,
-                model_.norm_place != NormPlace::OutputNorm ? residual_ : Activations{});
+      x_ = norm("final_norm", x_, defers_residual() ? residual_ : Activations{});
     }
     writer_[x_].needed_rows = rows;
     if (width != hidden_) {
@@ -114,12 +117,13 @@ class PassWriter {
 
   // Whether a layer leaves its result for the next one's norm to add to the residual.
   bool defers_residual() const {
-    return model_.parallel_norms > 0 || model_.norm_place == NormPlace::PreNorm ||
-           model_.norm_place == NormPlace::Sandwich;
+    return !model_.streams &&
+           (model_.parallel_norms > 0 || model_.norm_place == NormPlace::PreNorm ||
+            model_.norm_place == NormPlace::Sandwich);
   }
 
   void take_stream() {
-    stage_.inputs = residual_ = x_ = writer_.declare({tokens_, hidden_});
+    stage_.inputs = residual_ = x_ = writer_.declare({tokens_, model_.residual_width()});
     if (defers_residual()) {
       residual_ = writer_.declare({tokens_, hidden_});
       stage_.inputs = both(x_, residual_);
@@ -176,31 +180,48 @@ class PassWriter {
     return writer_.rowwise(std::move(name), RowFunction::Add, {one, other}, tokens_, hidden_);
   }
 
-  void open_half(const std::string& half) {
-    if (defers_residual()) {
+  void open_half(const std::string& half, const LayerKind& layer) {
+    if (model_.streams) {
+      mixture_ = read_streams(writer_, *model_.streams, half, x_);
+      x_ = norm(half + "_norm", mixture_.sum);
+    } else if (!defers_residual()) {
+      residual_ = x_;
+    } else if (layer.norm_place == NormPlace::OutputNorm) {
+      residual_ = x_ = add("residual_add", x_, residual_);
+    } else {
       x_ = norm(half + "_norm", x_, residual_);
       residual_ = writer_.last().data.writes.back().parts;
-    } else {
-      residual_ = x_;
     }
   }
 
-  void close_half(const std::string& half) {
+  void close_half(const std::string& half, const LayerKind& layer) {
     if (!is_summed_) {
       x_ = writer_.collective(half + "_all_reduce", "all_reduce", x_, tokens_, hidden_);
     }
-    if (model_.norm_place != NormPlace::PreNorm) {
+    if (layer.norm_place != NormPlace::PreNorm) {
       x_ = norm(half + "_output_norm", x_,
-                model_.norm_place == NormPlace::PostNorm ? residual_ : Activations{});
+                layer.norm_place == NormPlace::PostNorm ? residual_ : Activations{});
     }
-    if (model_.norm_place == NormPlace::OutputNorm) {
+    if (model_.streams) {
+      x_ = update_streams(writer_, *model_.streams, mixture_, x_);
+    } else if (layer.norm_place == NormPlace::OutputNorm && !defers_residual()) {
       x_ = add("residual_add", x_, residual_);
     }
   }
 
+  Activations write_mixers(const LayerKind& layer, const LayerFormats& formats) {
+    const Activations attended =
+        layer.attends ? write_attention(writer_, x_, layer, formats) : Activations{};
+    if (!layer.recurs || !model_.recurrence) {
+      return attended;
+    }
+    const Activations recurred = write_recurrence(writer_, x_, *model_.recurrence, formats);
+    return layer.attends ? add("mixers_add", attended, recurred) : recurred;
+  }
+
   void write_parallel_layer(const LayerKind& layer, const LayerFormats& formats) {
-    open_half("attention");
-    const Activations attended = write_attention(writer_, x_, layer, formats);
+    open_half("attention", layer);
+    const Activations attended = write_mixers(layer, formats);
     if (model_.parallel_norms > 1) {
       x_ = norm("mlp_norm", residual_);
     }
@@ -235,8 +256,10 @@ class PassWriter {
       routes = both(routes, group.linear("shared_gate", OpKind::Mlp, input, group.tokens(),
                                          unquantised(1, hidden_)));
     }
-    Activations combined = write_spread_experts(group, dispatched, routes, formats.experts,
-                                                experts.own_norms ? Activations{} : shared);
+    Activations combined = experts.input_width != hidden_
+                               ? write_latent_experts(group, dispatched, routes, formats, shared)
+                               : write_spread_experts(group, dispatched, routes, formats.experts,
+                                                      experts.own_norms ? Activations{} : shared);
     // A device that is a group by itself has whole sums for its tokens.
     is_summed_ = groups == inference.tp;
     if (is_summed_) {
@@ -251,12 +274,32 @@ class PassWriter {
     return norm("experts_output_norm", combined, norm("shared_output_norm", shared));
   }
 
+  // Every device has the whole of both projections.
+  Activations write_latent_experts(StageWriter& group, const Activations& input,
+                                   const Activations& routes, const LayerFormats& formats,
+                                   const Activations& shared) const {
+    const Count width = model_.experts.input_width;
+    const bool bias = model_.biases.mlp;
+    Activations latent = group.project(Projection::ExpertsIn, formats, input, width, hidden_, bias);
+    latent = write_spread_experts(group, latent, routes, formats.experts, {});
+    if (model_.experts.result_norm) {
+      if (group.share(width) < width) {
+        latent = group.collective("latent_all_reduce", "all_reduce", latent, group.tokens(), width);
+      }
+      latent = group.norm("latent_norm", {latent}, group.tokens(), width, width);
+    }
+    Activations wide = group.project(Projection::ExpertsOut, formats, latent, hidden_, width, bias);
+    return shared.empty() ? wide
+                          : group.rowwise("shared_add", RowFunction::Add, {wide, shared},
+                                          group.tokens(), hidden_);
+  }
+
   Activations write_mlp(StageWriter& writer, const std::string& prefix, const Activations& input,
                         Count whole_width, const MlpFormats& formats) const {
     const Count width = writer.share(whole_width);
     const Count tokens = writer.tokens();
     const RowInputs wide =
-        writer.widen(width, formats, model_.biases.mlp, [&](const NamedLinear& gemm) {
+        writer.widen(width, hidden_, formats, model_.biases.mlp, [&](const NamedLinear& gemm) {
           return writer.linear(prefix + gemm.name + "_proj", OpKind::Mlp, input, tokens,
                                gemm.linear);
         });
@@ -275,6 +318,7 @@ class PassWriter {
   // The latest result, and the residual that it has still to be added to.
   Activations x_;
   Activations residual_;
+  Mixture mixture_;
   // Whether the experts have left no sum for the `tp` devices to make.
   bool is_summed_ = false;
 };
@@ -303,12 +347,14 @@ Holdings Pass::holdings(std::size_t pipeline_stage) const {
       return checked_sum(total, checked_product({each, count}, kSize), kSize);
     };
     const Holdings& one = stage.holdings;
-    all = {with_stage(all.parameters, one.parameters),
-           with_stage(all.idle_parameters, one.idle_parameters),
-           Bytes(with_stage(all.weights.count(), one.weights.count())),
-           Bytes(with_stage(all.cache.count(), one.cache.count())),
-           std::max(all.activations, one.activations),
-           Bytes(with_stage(all.vectors.count(), one.vectors.count()))};
+    for (const auto part : {&Holdings::parameters, &Holdings::idle_parameters}) {
+      all.*part = with_stage(all.*part, one.*part);
+    }
+    for (const auto part : {&Holdings::weights, &Holdings::vectors, &Holdings::cache,
+                            &Holdings::index_cache, &Holdings::state}) {
+      all.*part = Bytes(with_stage((all.*part).count(), (one.*part).count()));
+    }
+    all.activations = std::max(all.activations, one.activations);
   }
   return all;
 }

@@ -15,10 +15,20 @@ namespace tilesim {
 
 struct Model;
 
-enum class OpKind { Projection, Attention, Mlp, Experts, Rowwise, Collective, Head, Reshard };
+enum class OpKind {
+  Projection,
+  Attention,
+  Mlp,
+  Experts,
+  Rowwise,
+  Collective,
+  Head,
+  Reshard,
+  Recurrence
+};
 constexpr auto names_of(OpKind) {
-  return std::array{"projection", "attention",  "mlp",  "experts",
-                    "rowwise",    "collective", "head", "reshard"};
+  return std::array{"projection", "attention", "mlp",     "experts",   "rowwise",
+                    "collective", "head",      "reshard", "recurrence"};
 }
 
 struct ModelStep {
@@ -37,12 +47,15 @@ struct Holdings {
   // Those of experts that one token does not choose.
   Count idle_parameters = 0;
   Bytes weights;
-  // At the end of the generation.
+  // All that it keeps for its sequences, at the end of the generation.
   Bytes cache;
   // The most that one step reads and writes.
   Bytes activations;
   // The part of the weights that is not matrices: norms and biases.
   Bytes vectors;
+  // The parts of the cache that are indexers' keys, and states of a fixed size.
+  Bytes index_cache;
+  Bytes state;
 
   // Throws Refusal past 64 bits.
   Bytes memory() const;

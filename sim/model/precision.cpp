@@ -43,21 +43,41 @@ std::string timing_note(std::string_view what, const WeightFormat& format) {
       format.bits, name_of(format.dtype));
 }
 
+std::vector<Projection> attention_projections(const Architecture& model, const LayerKind& layer) {
+  using enum Projection;
+  const bool own_keys = !model.latent && layer.kv_source != KvSource::EarlierLayer;
+  const bool indexes = layer.choice == KeyChoice::OwnIndexer;
+  std::vector<Projection> all;
+  for (const auto& [projection, is_there] : {std::pair{O, true},
+                                             {Q, model.q_rank == 0},
+                                             {QDown, model.q_rank > 0},
+                                             {QUp, model.q_rank > 0},
+                                             {K, own_keys},
+                                             {V, own_keys && layer.kv_source == KvSource::Separate},
+                                             {KvDown, model.latent.has_value()},
+                                             {KvUp, model.latent.has_value()},
+                                             {ODown, model.output_rank > 0},
+                                             {OGate, model.gate != AttentionGate::None},
+                                             {IndexQ, indexes},
+                                             {IndexK, indexes}}) {
+    if (is_there) {
+      all.push_back(projection);
+    }
+  }
+  return all;
+}
+
 std::vector<Projection> projections_of(const Architecture& model, const LayerKind& layer) {
   using enum Projection;
-  std::vector<Projection> all{O};
-  if (model.latent && model.latent->q_rank) {
-    all.insert(all.end(), {QDown, QUp, KvDown, KvUp});
-  } else if (model.latent) {
-    all.insert(all.end(), {Q, KvDown, KvUp});
-  } else {
-    all.push_back(Q);
-    if (layer.kv_source != KvSource::EarlierLayer) {
-      all.push_back(K);
-    }
-    if (layer.kv_source == KvSource::Separate) {
-      all.push_back(V);
-    }
+  std::vector<Projection> all;
+  if (layer.attends) {
+    all = attention_projections(model, layer);
+  }
+  if (layer.recurs) {
+    all.insert(all.end(), {MixerIn, MixerGate, MixerDecay, MixerBeta, MixerOut});
+  }
+  if (layer.has_experts && model.experts.input_width != model.hidden) {
+    all.insert(all.end(), {ExpertsIn, ExpertsOut});
   }
   if (model.layer_input_width > 0) {
     all.insert(all.end(), {InputGate, InputUp});

@@ -12,10 +12,35 @@
 namespace tilesim {
 
 // A layer's matrices outside its MLP, by their names in a family's `modules`.
-enum class Projection { Q, K, V, O, QDown, QUp, KvDown, KvUp, InputGate, InputUp };
+enum class Projection {
+  Q,
+  K,
+  V,
+  O,
+  QDown,
+  QUp,
+  KvDown,
+  KvUp,
+  ODown,
+  OGate,
+  IndexQ,
+  IndexK,
+  MixerIn,
+  MixerGate,
+  MixerDecay,
+  MixerBeta,
+  MixerOut,
+  ExpertsIn,
+  ExpertsOut,
+  InputGate,
+  InputUp
+};
 constexpr auto names_of(Projection) {
-  return std::array{"q",    "k",       "v",     "o",          "q_down",
-                    "q_up", "kv_down", "kv_up", "input_gate", "input_up"};
+  return std::array{"q",          "k",         "v",          "o",           "q_down",
+                    "q_up",       "kv_down",   "kv_up",      "o_down",      "o_gate",
+                    "index_q",    "index_k",   "mixer_in",   "mixer_gate",  "mixer_decay",
+                    "mixer_beta", "mixer_out", "experts_in", "experts_out", "input_gate",
+                    "input_up"};
 }
 
 struct MlpFormats {

@@ -182,7 +182,19 @@ Quantisation::Quantisation(const Config& config, const WeightFormat& plain, bool
   if (config.has(sparsity) && word_at(config, sparsity) != "dense") {
     refuse_method(config, sparsity);
   }
-  present_ = read_listed_layers() || read_groups() || read_method(has_experts);
+  const bool lists_layers = read_listed_layers();
+  // ModelOpt may convert some layers of an fp8 checkpoint, and then those that it ignores stay fp8.
+  if (lists_layers && word_at(config, quantisation_key("quant_method")) == "fp8") {
+    present_ = true;
+    add_class("Linear",
+              in_blocks(plain_format(Dtype::Fp8), config, quantisation_key("weight_block_size")));
+    return;
+  }
+  present_ = lists_layers || read_groups() || read_method(has_experts);
+  if (present_ && word_at(config, "expert_dtype " + quantisation_key("expert_dtype")) == "fp4") {
+    format_of_kind(ModuleKind::Expert) =
+        named_scheme("w4a8_mxfp4_fp8", std::nullopt).value_or(plain);
+  }
   for (const char* list : {"ignore", "exclude_modules", "modules_to_not_convert", "ignored_layers",
                            "llm_int8_skip_modules"}) {
     const std::string key = quantisation_key(list);

@@ -24,22 +24,22 @@ Count bytes_of_elements(Count elements, const WeightFormat& format) {
   return std::llround(static_cast<double>(most) * format.bits / kWidestBits);
 }
 
-Count new_tokens(const Inference& inference, PassKind phase) {
-  return phase == PassKind::Prefill ? inference.prompt : 1;
-}
-
 }  // namespace
 
 StageWriter::StageWriter(const Model& model, PassKind phase, Stage& stage)
     : model_(model),
       phase_(phase),
       stage_(stage),
-      tokens_(sequences() * new_tokens(model.inference, phase)),
+      tokens_(sequences() * new_tokens()),
       sharers_(model.inference.tp) {}
 
 Count StageWriter::all_tokens() const {
-  return micro_batches_of(model_.inference, phase_).all_sequences *
-         new_tokens(model_.inference, phase_);
+  return micro_batches_of(model_.inference, phase_).all_sequences * new_tokens();
+}
+
+Count StageWriter::context() const {
+  const Inference& inference = model_.inference;
+  return inference.prompt + (phase_ == PassKind::Decode ? inference.generate / 2 + 1 : 0);
 }
 
 Count StageWriter::share(Count width) const {
@@ -118,12 +118,11 @@ std::vector<Activations> StageWriter::fused(
   return results;
 }
 
-RowInputs StageWriter::widen(Count width, const MlpFormats& formats, bool bias,
+RowInputs StageWriter::widen(Count width, Count input_width, const MlpFormats& formats, bool bias,
                              const std::function<Activations(const NamedLinear&)>& write) {
-  const Count hidden = model_.architecture.hidden;
-  std::vector<NamedLinear> parts{{"up", {width, hidden, formats.up, bias}}};
+  std::vector<NamedLinear> parts{{"up", {width, input_width, formats.up, bias}}};
   if (model_.architecture.is_gated()) {
-    parts.insert(parts.begin(), {"gate", {width, hidden, formats.gate, bias}});
+    parts.insert(parts.begin(), {"gate", {width, input_width, formats.gate, bias}});
   }
   const std::vector<Activations> results = fused(parts, "_", write);
   return {results.front(), results.back()};
@@ -209,6 +208,20 @@ Activations StageWriter::linear(std::string name, OpKind kind, const Activations
   return output;
 }
 
+Activations StageWriter::project(Projection projection, const LayerFormats& formats,
+                                 const Activations& input, Count n, Count k, bool bias) {
+  return linear(std::string(name_of(projection)) + "_proj", OpKind::Projection, input, tokens_,
+                {n, k, formats.projections.at(projection), bias});
+}
+
+std::vector<Activations> StageWriter::project_all(const std::vector<NamedLinear>& parts,
+                                                  std::string_view separator,
+                                                  const Activations& input) {
+  return fused(parts, separator, [&](const NamedLinear& gemm) {
+    return linear(gemm.name + "_proj", OpKind::Projection, input, tokens_, gemm.linear);
+  });
+}
+
 Activations StageWriter::experts(std::string name, const Activations& input, const Linear& one,
                                  const ExpertGroup& group) {
   if (group.count == 0) {
@@ -246,7 +259,8 @@ Activations StageWriter::rowwise(std::string name, RowFunction function, const R
                          {"B", steps.adds_b || steps.multiplies_by_b ? inputs.b : Activations{}},
                          {"table", inputs.table}},
                .heads = inputs.heads,
-               .in_place = inputs.in_place};
+               .in_place = inputs.in_place,
+               .own_terms = inputs.own_terms};
   std::erase_if(step.data.reads, [](const StepOperand& operand) { return operand.parts.empty(); });
   return inputs.in_place ? inputs.a : result("C", {rows / inputs.heads, columns * inputs.heads});
 }
@@ -297,19 +311,26 @@ void StageWriter::hold_weights(Count parameters) {
   grow(held.vectors, bytes);
 }
 
-void StageWriter::hold_cache(Count tokens, Count heads, Count width) {
+void StageWriter::hold_cache(Count tokens, Count heads, Count width, const WeightFormat& format) {
   const Count batch = held_sequences(model_.inference);
-  const Bytes size(bytes_of_elements(checked_product({batch, tokens, heads, width}, kSize),
-                                     model_.precision.cache));
+  const Bytes size(
+      bytes_of_elements(checked_product({batch, tokens, heads, width}, kSize), format));
   grow(stage_.holdings.cache, size.count());
   last().data.cache = {stage_.name + " cache", sequences() * heads, {tokens, width}, size};
   last().data.writes.clear();
 }
 
+void StageWriter::hold_state(Count elements, Dtype dtype) {
+  const Count bytes =
+      checked_product({held_sequences(model_.inference), elements, size_of(dtype).count()}, kSize);
+  grow(stage_.holdings.cache, bytes);
+  grow(stage_.holdings.state, bytes);
+}
+
 // The residual stays beside every step's input and output.
 void StageWriter::hold_activations(Count rows, Count columns) {
   const Count elements = checked_sum(checked_product({rows, columns}, kSize),
-                                     tokens_ * model_.architecture.hidden, kSize);
+                                     tokens_ * model_.architecture.residual_width(), kSize);
   const Bytes bytes(checked_product({elements, size_of(model_.precision.dtype).count()}, kSize));
   stage_.holdings.activations = std::max(stage_.holdings.activations, bytes);
 }

@@ -45,6 +45,7 @@ struct RowInputs {
   // As in `StepData`.
   Count heads = 1;
   bool in_place = false;
+  bool own_terms = false;
 };
 
 // Writes the steps of one stage, and counts what they hold.
@@ -62,6 +63,9 @@ class StageWriter {
   Count tokens() const { return tokens_; }
   // Those of all the stage's replicas.
   Count all_tokens() const;
+  // The new tokens of each sequence; and all its tokens, which in decoding is their mean.
+  Count new_tokens() const { return phase_ == PassKind::Prefill ? model_.inference.prompt : 1; }
+  Count context() const;
   // A device's part of a width, rounded up.
   Count share(Count width) const;
   // A writer of the same stage, for steps in which the `tp` devices form so many groups, each with
@@ -72,6 +76,12 @@ class StageWriter {
   // Each of these writes a step and returns its result.
   Activations linear(std::string name, OpKind kind, const Activations& input, Count rows,
                      const Linear& linear);
+  // Of every token, by one of the layer's matrices, and named after it.
+  Activations project(Projection projection, const LayerFormats& formats, const Activations& input,
+                      Count n, Count k, bool bias = false);
+  // `fused`, for every token.
+  std::vector<Activations> project_all(const std::vector<NamedLinear>& parts,
+                                       std::string_view separator, const Activations& input);
   // A grouped GEMM, if any of the experts gets a token.
   Activations experts(std::string name, const Activations& input, const Linear& one,
                       const ExpertGroup& group);
@@ -80,7 +90,7 @@ class StageWriter {
   std::vector<Activations> fused(const std::vector<NamedLinear>& parts, std::string_view separator,
                                  const std::function<Activations(const NamedLinear&)>& write);
   // An MLP's first projections. Returns the gate's result and the up-projection's, or that alone.
-  RowInputs widen(Count width, const MlpFormats& formats, bool bias,
+  RowInputs widen(Count width, Count input_width, const MlpFormats& formats, bool bias,
                   const std::function<Activations(const NamedLinear&)>& write);
   Activations rowwise(std::string name, RowFunction function, const RowInputs& inputs, Count rows,
                       Count columns, Keys keys = {});
@@ -106,7 +116,13 @@ class StageWriter {
   void hold_weights(Count parameters);
   // Both also say that the last step uses them.
   void hold_matrices(const Linear& linear);
-  void hold_cache(Count tokens, Count heads, Count width);
+  void hold_cache(Count tokens, Count heads, Count width, const WeightFormat& format);
+  // Says that the cache just held is an indexer's.
+  void count_as_index_cache() {
+    stage_.holdings.index_cache += last().data.cache.value_or(KeptMatrices{}).size;
+  }
+  // Of each sequence.
+  void hold_state(Count elements, Dtype dtype);
 
  private:
   Activations add_gemm(std::string name, OpKind kind, Activations input, Count rows,
@@ -122,9 +138,5 @@ class StageWriter {
   // The devices that share a width.
   Count sharers_;
 };
-
-// From the normed input to the output projection, which the devices have still to sum.
-Activations write_attention(StageWriter& writer, const Activations& input, const LayerKind& layer,
-                            const LayerFormats& formats);
 
 }  // namespace tilesim

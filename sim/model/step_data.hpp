@@ -54,6 +54,8 @@ struct StepData {
   Count heads = 1;
   // Whether it changes a part of what it reads, and leaves all of it where it is.
   bool in_place = false;
+  // Whether the terms of a sum are in its token's own row, and not with the token's experts.
+  bool own_terms = false;
   // Once it is placed: what its own activations take of the fullest scratchpad.
   Bytes scratchpad{};
 };

@@ -229,9 +229,17 @@ std::string describe_phase(const Inference& inference, const ModelRun& run, Pass
 }
 
 std::string describe_holdings(const Holdings& held) {
-  return fmt::format("weights {}, KV cache {}, activations {}",
-                     with_prefix(held.weights.real(), "B"), with_prefix(held.cache.real(), "B"),
-                     with_prefix(held.activations.real(), "B"));
+  std::vector<std::string> parts;
+  for (const auto& [name, size] : {std::pair{"weights", held.weights},
+                                   {"KV cache", held.cache - held.index_cache - held.state},
+                                   {"indexers' keys", held.index_cache},
+                                   {"states", held.state},
+                                   {"activations", held.activations}}) {
+    if (size > Bytes(0)) {
+      parts.push_back(fmt::format("{} {}", name, with_prefix(size.real(), "B")));
+    }
+  }
+  return joined(parts);
 }
 
 std::string describe_memory(const Model& model, const ModelRun& run) {
@@ -337,6 +345,8 @@ Json model_summary(const Machine& machine, const Model& model, const ModelRun& r
       {"prefill_tokens_per_s", figures.prefill_tokens_per_second},
       {"weight_bytes", run.on_device.weights.count()},
       {"kv_cache_bytes", run.on_device.cache.count()},
+      {"index_cache_bytes", run.on_device.index_cache.count()},
+      {"state_bytes", run.on_device.state.count()},
       {"activation_bytes", run.on_device.activations.count()},
       {"memory_bytes", figures.memory.count()},
       {"memory_capacity_bytes", run.capacity.count()},
@@ -361,6 +371,8 @@ Document model_outline(const Model& model) {
               {"active_parameters", whole.parameters - whole.idle_parameters},
               {"weight_bytes", held.weights.count()},
               {"kv_cache_bytes", held.cache.count()},
+              {"index_cache_bytes", held.index_cache.count()},
+              {"state_bytes", held.state.count()},
               {"activation_bytes", held.activations.count()},
               {"notes", model.notes}};
   std::string text = printable(model.name) + ": " + describe_model(model, whole) + "\n\n";

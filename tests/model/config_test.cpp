@@ -133,7 +133,10 @@ TEST(ModelConfig, RefusesByNameWhatItDoesNotKnow) {
               HasSubstr("layer 1 'linear_attention'"));
   EXPECT_THAT(config_error(tiny_llama + R"(, "is_encoder_decoder": true)"),
               HasSubstr("cross-attention"));
-  EXPECT_THAT(config_error(tiny_llama, "config.model_type=rwkv"), HasSubstr("'rwkv'"));
+  EXPECT_THAT(config_error(tiny_llama, "config.model_type=novel"), HasSubstr("'novel'"));
+  EXPECT_THAT(config_error(R"("model_type": "jamba")"), HasSubstr("Mamba-1"));
+  EXPECT_THAT(config_error(R"("model_type": "novel", "index_topk": 8)"),
+              AllOf(HasSubstr("sparse attention"), HasSubstr("deepseek_v32")));
   EXPECT_THAT(config_error(tiny_llama, "config.hidden_act=xielu"), HasSubstr("'xielu'"));
 }
 

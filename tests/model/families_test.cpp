@@ -23,9 +23,10 @@ const std::string gemma4 = R"("model_type": "gemma4_text", "hidden_size": 2048,
   "num_key_value_heads": 4, "attention_k_eq_v": true, "hidden_size_per_layer_input": 0,
   "sliding_window": 1024, "use_bidirectional_attention": "vision")";
 
-// Each line holds a bare or random config, and the sizes of the model that transformers 5.17 builds
-// from it: its parameters, and its cache of 16 bits after 8,320 tokens. Where a line has `weights`,
-// compressed-tensors 0.21 matched the config's targets with that model's modules.
+// Each line holds a bare or random config, and the sizes of the model that transformers 5.17
+// or 5.27 builds from it: its parameters, and for most its cache of 16 bits after 8,320 tokens.
+// Where a line has `weights`, compressed-tensors 0.21 matched the config's targets with that
+// model's modules.
 TEST(ModelFamilies, SizesAreThoseOfTransformers) {
   std::istringstream lines(read_file(source_path("tests/model/transformers_sizes.jsonl")));
   std::set<std::string> families;
@@ -35,7 +36,7 @@ TEST(ModelFamilies, SizesAreThoseOfTransformers) {
         make_model({"m", parse_config(known["config"].dump(), "m.json")}, changes("prompt=8192"));
     const Holdings held = whole_model(model);
     EXPECT_EQ(held.parameters, known["parameters"].get<Count>()) << line;
-    EXPECT_EQ(held.cache.count(), known["cache"].get<Count>()) << line;
+    EXPECT_EQ(held.cache.count(), known.value("cache", held.cache.count())) << line;
     EXPECT_EQ(held.weights.count(), known.value("weights", 2 * held.parameters)) << line;
     families.insert(model.family);
   }

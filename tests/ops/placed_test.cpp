@@ -47,6 +47,7 @@ std::vector<PlacedCase> placed_cases() {
       {rows + "gather, k: 50", {"a", "c"}, true},
       {rows + "top_k, k: 3", {"a", "c"}, true},
       {rows + "weighted_sum, k: 3", {"a", "c"}, true},
+      {rows + "mix, k: 3", {"a", "b", "c"}, true},
       {"op: atomic_reduce, m: 21, n: 40, k: 5, tile_m: 8, tile_n: 16, warps: 1", {"a", "b"}},
       {gemm + "m: 70, batch: 3, epilogue: [bias, residual]", abc},
       {gemm + "groups: [0, 40, 7], schedule: persistent, transpose_b: 1", abc},

@@ -8,7 +8,8 @@ namespace {
 
 std::string case_of(std::string_view function, const std::string& shape) {
   std::string pairs = "op: rowwise, function: " + std::string(function) + ", " + shape;
-  if (function == "gather" || function == "top_k" || function == "weighted_sum") {
+  if (function == "gather" || function == "top_k" || function == "weighted_sum" ||
+      function == "mix") {
     pairs += ", k: 11";
   }
   return function == "rotary" ? pairs + ", head_dim: 12" : pairs;

@@ -1,5 +1,5 @@
 # The sizes of a model whose config.json leaves them out: the defaults of its `model_type` in
-# transformers 5.17. A family that transformers lacks has none, and its config must give them all.
+# transformers. A family that transformers lacks has none, and its config must give them all.
 
 llama: &llama {vocab_size: 32000, hidden_size: 4096, intermediate_size: 11008,
   num_hidden_layers: 32, num_attention_heads: 32, max_position_embeddings: 2048}
@@ -167,3 +167,12 @@ gpt_neox: {vocab_size: 50432, hidden_size: 6144, intermediate_size: 24576, num_h
   num_attention_heads: 64, max_position_embeddings: 2048}
 falcon: {vocab_size: 65024, hidden_size: 4544, num_hidden_layers: 32, num_attention_heads: 71,
   max_position_embeddings: 2048}
+mimo_v2_flash: {vocab_size: 152576, hidden_size: 4096, intermediate_size: 16384,
+  num_hidden_layers: 48, num_attention_heads: 64, num_key_value_heads: 4, head_dim: 192,
+  max_position_embeddings: 131072, v_head_dim: 128, sliding_window: 129, n_routed_experts: 256,
+  num_experts_per_tok: 8, moe_intermediate_size: 2048}
+step3p5: &step3p5 {vocab_size: 128815, hidden_size: 4096, intermediate_size: 11264,
+  num_hidden_layers: 45, num_attention_heads: 64, num_key_value_heads: 8, head_dim: 128,
+  max_position_embeddings: 128000, n_routed_experts: 288, num_experts_per_tok: 8,
+  moe_intermediate_size: 1280, share_expert_dim: 1280}
+step3p7: *step3p5

@@ -84,6 +84,43 @@ minicpm: {like: llama, tie_word_embeddings: true}
 minicpm3: {like: minicpm}
 arcee: {like: llama, hidden_act: relu2, layer: {gated: false}}
 nemotron: {like: arcee, partial_rotary_factor: 0.5, layer: {norm: layer, rounds_head_dim: true}}
+nemotron-nas:
+  like: llama
+  layer:
+    kinds: [full_attention, mlp]
+    kind: item.block_configs.attention.no_op
+    kv_heads: num_attention_heads // item.block_configs.attention.n_heads_in_group
+    mlp_width: if(item.block_configs.ffn.no_op, 0,
+                  256 * cdiv(floor(2 * item.block_configs.ffn.ffn_mult * hidden_size / 3), 256))
+mimo_v2_flash:
+  like: llama
+  first_k_dense_replace: 1
+  partial_rotary_factor: 0.334
+  layer:
+    slides: if(has.hybrid_layer_pattern, item.hybrid_layer_pattern, layer > 0 and layer % 6 < 5)
+    kv_heads: if(sliding and swa_num_key_value_heads, swa_num_key_value_heads,
+                 (1 + sliding) * num_key_value_heads)
+    value_dim: [v_head_dim]
+    sinks: sliding
+    ignores: [attention_chunk_size, n_shared_experts]
+  bias: {output: false, mlp: false}
+step3p5:
+  like: llama
+  first_k_dense_replace: 3
+  layer:
+    slides: false
+    has_qk_norm: true
+    has_gate: true
+    gate: head
+    q_heads: if(sliding and num_sliding_attention_heads, num_sliding_attention_heads,
+                if(sliding and attention_other_setting.num_attention_heads,
+                   attention_other_setting.num_attention_heads, num_attention_heads))
+    rotary_dim: head_dim * if(has.partial_rotary_factors, item.partial_rotary_factors, 1)
+  modules:
+    o_gate: self_attn.g_proj
+    shared: {gate: share_expert.gate_proj, up: share_expert.up_proj, down: share_expert.down_proj}
+    expert: {gate: moe.gate_proj, up: moe.up_proj, down: moe.down_proj}
+step3p7: {like: step3p5}
 seed_oss: {like: llama, attention_bias: true, bias: {output: attention_out_bias}}
 ernie4_5:
   like: llama
@@ -142,9 +179,13 @@ qwen3_vl_moe_text:
 qwen3_vl_moe: {like: qwen3_vl_moe_text}
 
 gemma: {like: llama, hidden_act: gelu, tie_word_embeddings: true, bias: {mlp: false}}
-gemma2: {like: gemma, layer: {block: sandwich, slides: layer % 2 == 0}}
+gemma2:
+  like: gemma
+  attn_logit_softcapping: 50
+  layer: {block: sandwich, slides: layer % 2 == 0}
 gemma3_text:
   like: gemma2
+  attn_logit_softcapping: 0
   sliding_window_pattern: 6
   layer:
     has_qk_norm: true
@@ -357,3 +398,29 @@ falcon:
   modules: *megatron_modules
 refinedwebmodel: {like: falcon}
 refinedweb: {like: falcon, new_decoder_architecture: true}
+
+# What is known not to run, and why.
+
+mamba: &mamba1 {refused: "Mamba-1 layers, in which each element of the state has its own decay"}
+falcon_mamba: *mamba1
+jamba: *mamba1
+zamba: *mamba1
+zamba2: {refused: one block of attention and MLP that several layers share}
+recurrent_gemma: {refused: recurrent (RG-LRU) layers}
+rwkv: {refused: RWKV's time and channel mixing}
+xlstm: {refused: mLSTM layers}
+axk2: {refused: norms with gates of low rank}
+qwen4: &qwen4 {refused: residual streams with gates of low rank for each column}
+qwen4_text: *qwen4
+qwen4_moe: *qwen4
+qwen4_moe_text: *qwen4
+qwen4_exp: *qwen4
+qwen4_exp_text: *qwen4
+dots3_note: &dots3 {refused: latent attention whose ranks differ among layers}
+dots3_note_text: *dots3
+glm5_next: &glm5_next {refused: an indexer that pools its keys for attention over single tokens}
+glm5_next_text: *glm5_next
+kolibri1_1: {refused: an indexer that chooses in two rounds}
+mistral_large4: &mistral_large4
+  {refused: "scores that each head scales by position, and latent caches that layers may share"}
+mistral_large4_text: *mistral_large4

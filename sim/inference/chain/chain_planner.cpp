@@ -157,10 +157,11 @@ double ChainPlanner::fullest_cache(const Placement& cache, std::size_t pipeline_
 Placed ChainPlanner::placed_by(const Draft& draft, std::size_t pipeline_stage) const {
   const Holdings& held = held_[pipeline_stage];
   const double memories = real(device_.memories());
-  // Norms and biases lie beside every PE. Experts that no token reaches are spread evenly.
+  // Norms and biases lie beside every PE. States, and experts that no token reaches, are spread
+  // evenly.
   double fullest = held.vectors.real() / (device_.machine().network.sliced() ? 1 : memories) +
                    fullest_cache(draft.cache, pipeline_stage);
-  double unplaced = (held.weights - held.vectors).real();
+  double unplaced = (held.weights - held.vectors + held.state).real();
   double copied = 0;
   std::map<std::string, double> counted;
   for (const Stage& stage : passes_.front().stages) {

@@ -154,8 +154,9 @@ void estimate_rowwise(const Device& device, const Workload& workload, const Plac
   const Tensor tensor = tensor_at({*keys.m, *keys.n}, workload.dtype, {work});
   const double part =
       real(device.pes().shard_of(0, tensor.extent, work).elements()) / real(tensor.extent.area());
-  const double terms = keys.function == RowFunction::WeightedSum ? real(*keys.k) : 1;
-  const double tensors = terms + 1 + (steps.adds_b || steps.multiplies_by_b ? 1 : 0) +
+  const double terms = real(terms_of(keys));
+  const double results = keys.function == RowFunction::Mix ? terms : 1;
+  const double tensors = terms + results + (steps.adds_b || steps.multiplies_by_b ? 1 : 0) +
                          (steps.adds_b && steps.norm ? 1 : 0);
   // Values are also converted as they come and as they go.
   mapping.least =

@@ -190,7 +190,7 @@ class RowwiseMappings {
       } else if (operand.tensor == "B") {
         add_own("placement_b");
       } else if (keys_.function == RowFunction::Gather ||
-                 keys_.function == RowFunction::WeightedSum) {
+                 (keys_.function == RowFunction::WeightedSum && !data_.own_terms)) {
         // The terms of a token's sum lie with its experts.
         const bool gathers = keys_.function == RowFunction::Gather;
         add_operand(mapping, "placement_a", replaced(work, RowWise, Replicate));

@@ -20,12 +20,16 @@ enum class RowFunction {
   GatedGelu,
   GatedSilu,
   TopK,
-  WeightedSum
+  WeightedSum,
+  Multiply,
+  GatedRmsNorm,
+  Mix
 };
 constexpr auto names_of(RowFunction) {
   return std::array{"copy",         "gather",         "add",        "rms_norm", "layer_norm",
                     "add_rms_norm", "add_layer_norm", "rotary",     "relu",     "gelu",
-                    "silu",         "gated_gelu",     "gated_silu", "top_k",    "weighted_sum"};
+                    "silu",         "gated_gelu",     "gated_silu", "top_k",    "weighted_sum",
+                    "multiply",     "gated_rms_norm", "mix"};
 }
 
 // What a norm adds to the mean square. Only --verify can tell.

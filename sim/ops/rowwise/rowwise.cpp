@@ -89,10 +89,12 @@ class RowwiseKernel {
       : problem_(problem),
         work_(std::move(work)),
         tile_(tile_of(request, work_.largest())),
-        terms_(problem.function == RowFunction::WeightedSum ? problem.k : 1),
+        terms_(problem.terms),
         setup_(add_stall(launch, "setup", request.cycles(request.style.costs.setup))) {
     Declarer declare{request, program, launch, tile_};
-    const BufferId a = declare.buffer(problem.a, tile_, std::min(terms_, kTermsInFlight));
+    const BufferId a = declare.buffer(
+        problem.a, tile_,
+        problem.function == RowFunction::Mix ? terms_ : std::min(terms_, kTermsInFlight));
     load_a_ = declare.copy(CopyKind::Load, problem.a, a);
     declare_steps(declare, a);
     loaded_ = launch.barriers.add({"operands loaded"});
@@ -115,11 +117,10 @@ class RowwiseKernel {
     // What the registers cannot hold of a tile goes out, and comes back when it is needed.
     role.label("spills", [&] { spills.round_trip(role, role.variable("trips")); });
     role.label("compute and store", [&] {
-      for (const Step& step : steps_) {
-        role.vector(step.vector);
-        if (step.store) {
-          role.copy(at.copy(step.store));
-        }
+      if (scale_b_) {
+        mix(role, at);
+      } else {
+        finish(role, at, 0);
       }
     });
     return std::move(role).finish();
@@ -213,13 +214,23 @@ class RowwiseKernel {
     };
 
     const RowSteps& steps = problem_.steps;
+    const auto weighing = [&](const VectorWork& work, BufferId x, std::vector<std::string> by) {
+      const VectorId id = declare.vector(work, values, x, values);
+      Meaning& meaning = declare.launch.vectors[id].meaning;
+      meaning.buffers.emplace_back("weights", table);
+      meaning.parameters = std::move(by);
+      return id;
+    };
+    const VectorWork add_term{"add_term", "y = y + weights[:, term] * x[slot]"};
+    if (problem_.function == RowFunction::Mix) {
+      scale_b_ = weighing({"scale", "y = weights[:, term] * x"}, b, {"term"});
+      add_term_ = weighing(add_term, a, {"term", "slot"});
+      store(problem_.c);
+      return;
+    }
     if (problem_.function == RowFunction::WeightedSum) {
       clear_ = declare.launch.vectors.add({.name = "clear", .meaning = {"y = 0", {{"y", values}}}});
-      add_term_ =
-          declare.vector({"add_term", "y = y + weights[:, term] * x[slot]"}, values, a, values);
-      Meaning& meaning = declare.launch.vectors[add_term_].meaning;
-      meaning.buffers.emplace_back("weights", table);
-      meaning.parameters = {"term", "slot"};
+      add_term_ = weighing(add_term, a, {"term", "slot"});
     } else if (problem_.function == RowFunction::TopK) {
       steps_.push_back({declare.vector(top_k(problem_.k), values, a, a)});
     } else {
@@ -244,7 +255,10 @@ class RowwiseKernel {
     if (steps.activation) {
       apply(work_of(*steps.activation, tile_.columns));
     }
-    if (steps.multiplies_by_b) {
+    if (steps.gates) {
+      const ElementCost silu = cost_of(MatrixFunction::Silu);
+      apply({"gate", "y = y * silu(x)", {silu.operations + 1, silu.special_operations}}, b);
+    } else if (steps.multiplies_by_b) {
       apply({"multiply", "y = y * x"}, b);
     }
     store(problem_.c);
@@ -261,8 +275,12 @@ class RowwiseKernel {
     const Count loads = std::ssize(operands_);
     if (problem_.function == RowFunction::Gather) {
       gather(role, at, loads);
-    } else if (add_term_) {
+    } else if (clear_) {
       sum_terms(role, at, loads);
+    } else if (scale_b_) {
+      role.loop("slot", terms_,
+                [&](const Index& slot) { role.copy(at.copy(load_a_, loaded_, slot, slot)); });
+      role.wait(loaded_, loads + terms_);
     } else {
       role.copy(at.copy(load_a_, loaded_));
       role.wait(loaded_, loads + 1);
@@ -299,6 +317,26 @@ class RowwiseKernel {
     });
   }
 
+  void finish(RoleBuilder& role, const Place& at, const Index& matrix) const {
+    for (const Step& step : steps_) {
+      role.vector(step.vector);
+      if (step.store) {
+        role.copy(at.copy(step.store, {}, matrix));
+      }
+    }
+  }
+
+  void mix(RoleBuilder& role, const Place& at) const {
+    role.loop("result", terms_, [&](const Index& result) {
+      const Index first = role.let("first", result * (terms_ + 1));
+      role.vector(scale_b_, {first + terms_});
+      role.loop("slot", terms_, [&](const Index& slot) {
+        role.vector(add_term_, {first + slot, slot});
+      });
+      finish(role, at, result);
+    });
+  }
+
   RowwiseProblem problem_;
   ShardedWork work_;
   Extent tile_;
@@ -310,6 +348,7 @@ class RowwiseKernel {
   BarrierId loaded_;
   VectorId clear_;
   VectorId add_term_;
+  VectorId scale_b_;
   std::vector<Step> steps_;
 };
 

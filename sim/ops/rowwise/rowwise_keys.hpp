@@ -19,7 +19,7 @@ struct RowwiseKeys {
     keys.required("n", n, "Columns of A", kDimension);
     keys.optional("k", k,
                   "The rows that `gather` chooses from, the values that `top_k` keeps, or the "
-                  "terms of `weighted_sum`",
+                  "terms of `weighted_sum` or `mix`",
                   kDimension);
     keys.optional("head_dim", head_dim, "Width of a head, for `rotary`", kHeadWidth);
     keys.required("function", function, "What is made of each row");

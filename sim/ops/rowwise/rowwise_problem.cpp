@@ -9,6 +9,8 @@
 namespace tilesim {
 namespace {
 
+constexpr Count kMostMixed = 32;
+
 void check_row_keys(const RowwiseKeys& keys) {
   const RowFunction function = *keys.function;
   const auto check = [&](std::string_view key, std::optional<Count> value, std::string_view use) {
@@ -20,13 +22,18 @@ void check_row_keys(const RowwiseKeys& keys) {
     }
   };
   check("k", keys.k,
-        function == RowFunction::Gather        ? "the rows to choose from"
-        : function == RowFunction::TopK        ? "the number of values to keep"
-        : function == RowFunction::WeightedSum ? "the number of terms"
-                                               : "");
+        function == RowFunction::Gather ? "the rows to choose from"
+        : function == RowFunction::TopK ? "the number of values to keep"
+        : function == RowFunction::WeightedSum || function == RowFunction::Mix
+            ? "the number of terms"
+            : "");
   check("head_dim", keys.head_dim, function == RowFunction::Rotary ? "a head's width" : "");
   if (function == RowFunction::TopK && *keys.k > *keys.n) {
     throw Refusal("k", fmt::format("k must be at most n, {}.", *keys.n));
+  }
+  if (function == RowFunction::Mix && *keys.k > kMostMixed) {
+    throw Refusal("k", fmt::format("k must be at most {}, since a block holds every term of mix.",
+                                   kMostMixed));
   }
   if (function == RowFunction::Rotary &&
       (*keys.head_dim % 2 != 0 || *keys.n % *keys.head_dim != 0)) {
@@ -36,8 +43,8 @@ void check_row_keys(const RowwiseKeys& keys) {
 
 // Arithmetic that the function needs for each element of A. An exponential counts as one.
 Count flops_each(RowFunction function) {
-  constexpr std::array<Count, names_of(RowFunction{}).size()> kFlopsEach{0, 0, 1, 4,  7, 5, 8, 3,
-                                                                         1, 9, 4, 10, 5, 4, 2};
+  constexpr std::array<Count, names_of(RowFunction{}).size()> kFlopsEach{
+      0, 0, 1, 4, 7, 5, 8, 3, 1, 9, 4, 10, 5, 4, 2, 1, 9, 2};
   return kFlopsEach[static_cast<std::size_t>(function)];
 }
 
@@ -67,6 +74,11 @@ std::optional<Placement> work_placement(const KernelRequest& request, const PeSe
 }
 
 }  // namespace
+
+Count terms_of(const RowwiseKeys& keys) {
+  const bool sums = keys.function == RowFunction::WeightedSum || keys.function == RowFunction::Mix;
+  return sums ? keys.k.value_or(1) : 1;
+}
 
 Count columns_together(const RowwiseKeys& keys) {
   const bool whole_rows = steps_of(*keys.function).norm || keys.function == RowFunction::TopK;
@@ -99,6 +111,12 @@ RowSteps steps_of(RowFunction function) {
     case RowFunction::GatedSilu:
       return {.activation = RowFunction::Silu,
               .multiplies_by_b = function == RowFunction::GatedSilu};
+    case RowFunction::Multiply:
+      return {.multiplies_by_b = true};
+    case RowFunction::GatedRmsNorm:
+      return {.norm = RowFunction::RmsNorm, .multiplies_by_b = true, .gates = true};
+    case RowFunction::Mix:
+      return {.adds_b = true};
     default:
       return {};
   }
@@ -109,7 +127,8 @@ RowwiseProblem::RowwiseProblem(const Workload& workload, Program& program, Exten
       steps(steps_of(function)),
       m(*rowwise_keys(workload).m),
       n(*rowwise_keys(workload).n),
-      k(rowwise_keys(workload).k.value_or(1)) {
+      k(rowwise_keys(workload).k.value_or(1)),
+      terms(terms_of(rowwise_keys(workload))) {
   check_row_keys(rowwise_keys(workload));
   const auto input = [&](const char* name, Extent extent, Extent granule, Count batch = 1) {
     return program.tensors.add({name, workload.dtype, batch, extent, Contents::Input, granule});
@@ -121,7 +140,6 @@ RowwiseProblem::RowwiseProblem(const Workload& workload, Program& program, Exten
     table =
         program.tensors.add({"table", dtype, 1, {m, width}, Contents::Input, {tile.rows, width}});
   };
-  const Count terms = function == RowFunction::WeightedSum ? k : 1;
   a = function == RowFunction::Gather ? input("A", {k, n}, {1, tile.columns})
                                       : input("A", {m, n}, tile, terms);
   c = function == RowFunction::TopK
@@ -146,8 +164,13 @@ RowwiseProblem::RowwiseProblem(const Workload& workload, Program& program, Exten
   } else if (function == RowFunction::WeightedSum) {
     add_table(Dtype::F32, k);
   }
-  program.useful_flops =
-      checked_product({m, n, terms, flops_each(function)}, "the number of FLOPs");
+  const bool mixes = function == RowFunction::Mix;
+  if (mixes) {
+    add_table(Dtype::F32, k * (k + 1));
+    program.tensors[c].batch = k;
+  }
+  program.useful_flops = checked_product({m, n, terms, mixes ? k + 1 : 1, flops_each(function)},
+                                         "the number of FLOPs");
   program.compute_dtype = Dtype::F32;
 }
 

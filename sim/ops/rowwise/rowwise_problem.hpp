@@ -14,6 +14,8 @@ struct RowSteps {
   std::optional<RowFunction> norm{};
   std::optional<RowFunction> activation{};
   bool multiplies_by_b = false;
+  // It multiplies by the SiLU of B instead.
+  bool gates = false;
 
   bool has_b() const { return adds_b || multiplies_by_b; }
 };
@@ -27,6 +29,9 @@ Number gathered_row(const Number& row, Count rows_of_a) {
   constexpr Count kStride = 2654435761;
   return row * (kStride % rows_of_a) % rows_of_a;
 }
+
+// The matrices of A: the terms of a sum, or just one.
+Count terms_of(const RowwiseKeys& keys);
 
 // The columns that one block must have together: a whole row, a head, or just one.
 Count columns_together(const RowwiseKeys& keys);
@@ -47,6 +52,7 @@ struct RowwiseProblem {
   Count m;
   Count n;
   Count k;
+  Count terms;
 
   TensorId a;
   TensorId b;

@@ -60,7 +60,7 @@ class RowReference {
 
   Row sum(Count row) const { return combined(of("A", row), of("B", row), std::plus<>()); }
 
-  Row result(Count row) const {
+  Row result(Count row, Count matrix) const {
     switch (*keys_.function) {
       case RowFunction::Copy:
         return of("A", row);
@@ -90,10 +90,17 @@ class RowReference {
         return gated(row, exact_silu);
       case RowFunction::TopK:
         return likeliest(of("A", row), *keys_.k);
+      case RowFunction::Multiply:
+        return gated(row, [](double x) { return x; });
+      case RowFunction::GatedRmsNorm:
+        return combined(norm(of("A", row), false), activated(of("B", row), exact_silu),
+                        std::multiplies<>());
+      case RowFunction::Mix:
+        return weighted_sum(row, matrix * (*keys_.k + 1), *keys_.k + 1);
       case RowFunction::WeightedSum:
         break;
     }
-    return weighted_sum(row);
+    return weighted_sum(row, 0, *keys_.k);
   }
 
  private:
@@ -113,11 +120,13 @@ class RowReference {
     return combined(activated(of("A", row), activation), of("B", row), std::multiplies<>());
   }
 
-  Row weighted_sum(Count row) const {
+  // With so many weights of the table, from `first` on. After those of A comes that of B.
+  Row weighted_sum(Count row, Count first, Count terms) const {
     Row total(static_cast<std::size_t>(*keys_.n));
-    Count term = 0;
-    for (const double weight : of("table", row)) {
-      total = combined(total, of("A", row, term++),
+    const Row weights = of("table", row);
+    for (Count term = 0; term < terms; ++term) {
+      const double weight = weights[static_cast<std::size_t>(first + term)];
+      total = combined(total, term < *keys_.k ? of("A", row, term) : of("B", row),
                        [&](double so_far, double x) { return so_far + weight * x; });
     }
     return total;
@@ -134,19 +143,21 @@ Tolerance expect_rowwise(const Workload& workload, const Program& program,
                          const TensorValues& values, const Expect& expect) {
   const RowwiseKeys& keys = rowwise_keys(workload);
   const RowReference reference(keys, program, values);
-  const auto expect_row = [&](std::string_view name, Count row, const Row& right) {
+  const auto expect_row = [&](std::string_view name, Count matrix, Count row, const Row& right) {
     const TensorId tensor = program.tensor_named(name);
     Count column = 0;
     for (const double value : right) {
-      expect(tensor, 0, {row, column++}, value);
+      expect(tensor, matrix, {row, column++}, value);
     }
   };
   const bool keeps_sum =
       keys.function == RowFunction::AddRmsNorm || keys.function == RowFunction::AddLayerNorm;
   for (Count row = 0; row < *keys.m; ++row) {
-    expect_row("C", row, reference.result(row));
+    for (Count matrix = 0; matrix < program.tensors[program.tensor_named("C")].batch; ++matrix) {
+      expect_row("C", matrix, row, reference.result(row, matrix));
+    }
     if (keeps_sum) {
-      expect_row("sum", row, reference.sum(row));
+      expect_row("sum", 0, row, reference.sum(row));
     }
   }
   return {.terms = keys.k.value_or(*keys.n)};

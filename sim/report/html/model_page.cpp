@@ -45,10 +45,15 @@ void add_model_headlines(Page& page, const Json& fields) {
                          ? ""
                          : rounded_text(fields.at("active_parameters").get<double>() / kGiga) +
                                " billion for a token"});
+  std::string parts;
+  for (const auto& [key, name] :
+       {std::pair{"index_cache_bytes", "Indexers' keys"}, {"state_bytes", "States"}}) {
+    parts += fields.at(key) > 0 ? fmt::format(" {} are {} of the cache.", name, bytes(key)) : "";
+  }
   page.add_verdict(
       fields.at("fits_in_memory") ? "It fits." : "It does not fit.",
-      fmt::format("Weights take {}, the KV cache {}, and activations {}.", bytes("weight_bytes"),
-                  bytes("kv_cache_bytes"), bytes("activation_bytes")));
+      fmt::format("Weights take {}, the KV cache {}, and activations {}.{}", bytes("weight_bytes"),
+                  bytes("kv_cache_bytes"), bytes("activation_bytes"), parts));
   for (const Json& note : fields.at("notes")) {
     page.add_note(note);
   }
