@@ -124,7 +124,7 @@ constexpr auto names_of(RecurrenceNorm) {
 
 // A mixer that keeps a state of fixed size in place of a KV cache. Mamba-2's C, B and x are its
 // queries, keys and values.
-struct Recurrence {
+struct RecurrentMixer {
   RecurrenceKind kind = RecurrenceKind::Mamba2;
   Count heads = 0;
   Count key_heads = 0;
@@ -213,7 +213,7 @@ struct Architecture {
   Count chunk = 0;
   std::optional<LatentAttention> latent;
   std::optional<Indexer> indexer;
-  std::optional<Recurrence> recurrence;
+  std::optional<RecurrentMixer> recurrence;
 
   RowFunction activation = RowFunction::GatedSilu;
   Experts experts;

@@ -8,7 +8,7 @@ namespace tilesim {
 
 Activations write_attention(StageWriter& writer, const Activations& input, const LayerKind& layer,
                             const LayerFormats& formats);
-Activations write_recurrence(StageWriter& writer, const Activations& input, const Recurrence& mixer,
-                             const LayerFormats& formats);
+Activations write_recurrence(StageWriter& writer, const Activations& input,
+                             const RecurrentMixer& mixer, const LayerFormats& formats);
 
 }  // namespace tilesim

@@ -23,13 +23,13 @@ Dtype state_dtype_of(const Config& config) {
 
 }  // namespace
 
-std::optional<Recurrence> read_recurrence(const Config& config) {
+std::optional<RecurrentMixer> read_recurrence(const Config& config) {
   const std::optional<RecurrenceKind> kind = config.get<RecurrenceKind>("recurrence.kind");
   if (!kind) {
     return std::nullopt;
   }
   const FamilyRules rules(config);
-  Recurrence mixer{.kind = *kind};
+  RecurrentMixer mixer{.kind = *kind};
   mixer.taps = rules.find("recurrence.taps", {2, 16}).value_or(0);
   if (kind == RecurrenceKind::Convolution) {
     return mixer;

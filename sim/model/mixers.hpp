@@ -8,7 +8,7 @@
 // InputError.
 namespace tilesim {
 
-std::optional<Recurrence> read_recurrence(const Config& config);
+std::optional<RecurrentMixer> read_recurrence(const Config& config);
 // `model` has its attention.
 std::optional<Indexer> read_indexer(const Config& config, const Architecture& model);
 std::optional<Streams> read_streams(const Config& config);

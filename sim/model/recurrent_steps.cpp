@@ -5,7 +5,7 @@ namespace {
 
 class RecurrenceWriter {
  public:
-  RecurrenceWriter(StageWriter& writer, const Recurrence& mixer, const LayerFormats& formats)
+  RecurrenceWriter(StageWriter& writer, const RecurrentMixer& mixer, const LayerFormats& formats)
       : writer_(writer),
         model_(writer.model().architecture),
         mixer_(mixer),
@@ -142,7 +142,7 @@ class RecurrenceWriter {
 
   StageWriter& writer_;
   const Architecture& model_;
-  const Recurrence& mixer_;
+  const RecurrentMixer& mixer_;
   const LayerFormats& formats_;
   Count tokens_;
   // One device's heads, and the columns of its keys and of its values.
@@ -154,8 +154,8 @@ class RecurrenceWriter {
 
 }  // namespace
 
-Activations write_recurrence(StageWriter& writer, const Activations& input, const Recurrence& mixer,
-                             const LayerFormats& formats) {
+Activations write_recurrence(StageWriter& writer, const Activations& input,
+                             const RecurrentMixer& mixer, const LayerFormats& formats) {
   RecurrenceWriter steps(writer, mixer, formats);
   return mixer.kind == RecurrenceKind::Convolution ? steps.write_convolution(input)
                                                    : steps.write_with_state(input);
