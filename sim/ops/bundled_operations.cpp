@@ -3,6 +3,7 @@
 #include "sim/ops/collective/collective_operation.hpp"
 #include "sim/ops/conv/conv_operation.hpp"
 #include "sim/ops/gemm/gemm_operation.hpp"
+#include "sim/ops/recurrence/recurrence_operation.hpp"
 #include "sim/ops/reshard/reshard_operation.hpp"
 #include "sim/ops/rowwise/rowwise_operation.hpp"
 #include "sim/ops/steps/program_operation.hpp"
@@ -24,6 +25,9 @@ std::vector<Operation> bundled_operations() {
       tiles_operation(),
       conv2d_operation(),
       reshard_operation(),
+      linear_attention_operation(),
+      mamba2_operation(),
+      conv1d_operation(),
   };
 }
 

@@ -1,0 +1,9 @@
+format: 1
+extends: triton_chunked
+description: Decoding for linear attention and Mamba-2; a block keeps columns of a state in registers
+lowering: state_update
+
+candidates:
+  - {tile_n: [32, 64, 8], warps: 4}
+  - {tile_n: [8, 16, 32, 64, 128], warps: [1, 2, 4, 8], tune_only: true}
+  - {from_machine: true}
