@@ -29,7 +29,7 @@ MODULES = {"linear_attention": "recurrence", "mamba2": "recurrence", "causal_con
 TOLERANCE = 0.02
 CASES_A_PROFILE = 12
 # Rows that differ only in these run the same compiled code.
-SIZES = ("batch", "seq_q", "seq_kv", "v_heads", "heads", "groups", "channels", "top_k", "time_us")
+SIZES = ("batch", "seq_q", "seq_kv", "v_heads", "groups", "channels", "top_k", "time_us")
 
 
 def random(*shape: int) -> torch.Tensor:

@@ -6,6 +6,7 @@
 #include "sim/ops/recurrence/recurrence_operation.hpp"
 #include "sim/ops/reshard/reshard_operation.hpp"
 #include "sim/ops/rowwise/rowwise_operation.hpp"
+#include "sim/ops/sparse/sparse_operations.hpp"
 #include "sim/ops/steps/program_operation.hpp"
 #include "sim/ops/tiles/tiles_operation.hpp"
 
@@ -28,6 +29,8 @@ std::vector<Operation> bundled_operations() {
       linear_attention_operation(),
       mamba2_operation(),
       conv1d_operation(),
+      indexer_operation(),
+      sparse_attention_operation(),
   };
 }
 

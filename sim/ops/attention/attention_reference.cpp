@@ -7,9 +7,7 @@
 #include "sim/ops/attention/attention_operation.hpp"
 
 namespace tilesim {
-namespace {
 
-// One query's softmax-weighted sum of the values from `first` to `last`.
 std::vector<double> attend(const double* query, const ExactMatrix& keys, const ExactMatrix& values,
                            const AttentionKeys& shape, Count first, Count last) {
   std::vector<double> weights;
@@ -27,7 +25,13 @@ std::vector<double> attend(const double* query, const ExactMatrix& keys, const E
   return values.weighted_sum(weights.data(), first, last);
 }
 
-}  // namespace
+Tolerance attention_tolerance(const AttentionKeys& shape, const Program& program) {
+  // Probabilities are rounded to the operands' type, or to f16.
+  const Dtype weights = program.compute_dtype == Dtype::Bf16 ? Dtype::Bf16 : Dtype::F16;
+  return {.terms = std::ranges::max(shape.seq_kv),
+          .relative = 2 * unit_roundoff(weights),
+          .exact_in_integers = false};
+}
 
 Tolerance expect_attention(const Workload& workload, const Program& program,
                            const TensorValues& values, const Expect& expect) {
@@ -59,11 +63,7 @@ Tolerance expect_attention(const Workload& workload, const Program& program,
       }
     }
   }
-  // Probabilities are rounded to the operands' type, or to f16.
-  const Dtype weights = program.compute_dtype == Dtype::Bf16 ? Dtype::Bf16 : Dtype::F16;
-  return {.terms = std::ranges::max(shape.seq_kv),
-          .relative = 2 * unit_roundoff(weights),
-          .exact_in_integers = false};
+  return attention_tolerance(shape, program);
 }
 
 }  // namespace tilesim

@@ -135,10 +135,16 @@ TensorId add_partials(Program& program, const AttentionProblem& problem,
 }  // namespace
 
 void lower_decode(const KernelRequest& request, Program& program) {
+  lower_gathered_decode(request, program, [](FlashGrid& /*grid*/) {});
+}
+
+void lower_gathered_decode(const KernelRequest& request, Program& program,
+                           const std::function<void(FlashGrid&)>& gather) {
   const FlashLayout layout(request);
   const AttentionProblem problem(request.workload, program, true, layout.rows, layout.key_rows);
   problem.place(request, program);
-  const auto [tasks, parts, cuts_shards] = decode_tasks(request, problem, program);
+  auto [tasks, parts, cuts_shards] = decode_tasks(request, problem, program);
+  gather(tasks);
   if (std::ranges::max(parts) == 1 && !attention_style(request.style).always_merge) {
     FlashKernel::add_launch(request, problem, program, tasks);
     return;

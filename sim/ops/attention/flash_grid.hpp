@@ -68,6 +68,8 @@ struct FlashGrid {
   Level level = Level::Sip;
   // Whether a tile can reach past its task's rows or keys, into another's.
   bool overhangs = false;
+  // Moves a load of a task's keys to where they lie, if that is not in a matrix of their own.
+  std::function<void(RoleBuilder&, const FlashTask&, CopyCall&)> locate_keys{};
 };
 
 // The shortest tile of any sequence, whose queries have `rows_each` rows.

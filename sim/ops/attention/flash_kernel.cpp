@@ -49,13 +49,17 @@ void FlashKernel::load_tile(const Work& work, const Operand& operand, const Inde
   const bool is_cut =
       grid_.mask.ragged && (layout_.key_rows < tile_n_ || partials_.values || grid_.overhangs);
   work.role.loop("page_row", 0, tile_n_, layout_.key_rows, [&](const Index& row) {
-    work.role.copy({.spec = operand.load,
-                    .matrix = task.kv_matrix,
-                    .in_tensor = {task.first_key + step * tile_n_ + row, 0},
-                    .slot = slot,
-                    .barrier = operand.full + slot,
-                    .in_buffer = {row, 0},
-                    .limit = {is_cut ? task.end_key : kNoLimit, kNoLimit}});
+    CopyCall load{.spec = operand.load,
+                  .matrix = task.kv_matrix,
+                  .in_tensor = {task.first_key + step * tile_n_ + row, 0},
+                  .slot = slot,
+                  .barrier = operand.full + slot,
+                  .in_buffer = {row, 0},
+                  .limit = {is_cut ? task.end_key : kNoLimit, kNoLimit}};
+    if (grid_.locate_keys) {
+      grid_.locate_keys(work.role, task, load);
+    }
+    work.role.copy(load);
   });
 }
 

@@ -138,7 +138,8 @@ Placement shared_input_beside(const Placement& work, const PeSet& pes, const Mac
     }
     in_step = in_step && work[level] != Sharding::BatchWise;
     const bool is_open = level == 0 || input[level - 1] != Sharding::Interleaved;
-    const bool copies = work[level] != Sharding::Interleaved && bytes * 2 <= machine.memory.capacity;
+    const bool copies =
+        work[level] != Sharding::Interleaved && bytes * 2 <= machine.memory.capacity;
     input[level] = is_open && copies ? Sharding::Replicate : Sharding::Interleaved;
   }
   return input;

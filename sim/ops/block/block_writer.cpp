@@ -178,8 +178,9 @@ void BlockWriter::load(const std::vector<TileBox>& boxes) {
 }
 
 // A slot is refilled at the end of a step. Triton counts the step that is running as a stage.
-void BlockWriter::pipeline(const std::string& counter, const Index& steps, std::optional<Count> stages,
-                           const StepBoxes& boxes, const RoleBuilder::LoopBody& body) {
+void BlockWriter::pipeline(const std::string& counter, const Index& steps,
+                           std::optional<Count> stages, const StepBoxes& boxes,
+                           const RoleBuilder::LoopBody& body, const Index& done) {
   const Count ahead = has_threads() ? stages.value_or(1) - 1 : stages.value_or(2);
   const auto slots = static_cast<int>(std::max<Count>(ahead, 1));
   const Count start = ++statements_;
@@ -193,14 +194,16 @@ void BlockWriter::pipeline(const std::string& counter, const Index& steps, std::
                     program_.tensors[box.tensor].dtype, box.extent, slots});
     // An asynchronous product may still be reading the slot before.
     if (box.is_factor && has_threads() && request_.machine().pe.matrix.async) {
-      lifetimes_.back().scratchpad = launch_.buffers[buffer].bytes_of(box.extent.area() * (ahead + 1));
+      lifetimes_.back().scratchpad =
+          launch_.buffers[buffer].bytes_of(box.extent.area() * (ahead + 1));
     }
     copies.push_back(add_copy(CopyKind::Load, load_method(ahead > 0), box, buffer));
   }
   const auto fill = [&](const Index& step) {
+    const Index slot = (done + step) % slots;
     auto copy = copies.begin();
     for (const TileBox& box : boxes(step)) {
-      role_.copy({*copy++, box.matrix, box.at, step % slots, full + step % slots, {}, 0, box.limit});
+      role_.copy({*copy++, box.matrix, box.at, slot, full + slot, {}, 0, box.limit});
     }
   };
   const Index rounds = role_.let(counter + "s", steps);
@@ -212,7 +215,7 @@ void BlockWriter::pipeline(const std::string& counter, const Index& steps, std::
     }
     role_.vector(add_stall(launch_, "step", overhead(request_.style.costs.step)));
     spills_.round_trip(role_, spill_trips_);
-    const RingPlace place(step, slots);
+    const RingPlace place(done + step, slots);
     role_.wait(full + place.slot, place.uses + 1);
     for (std::size_t index = 0; index < first.size(); ++index) {
       tiles_[first[index].name] = {launch_.copies[copies[index]].buffer, place.slot};
@@ -285,7 +288,8 @@ BlockWriter::Tile BlockWriter::in_scratchpad(const std::string& name) {
     VectorSpec spec = conversion(target, source);
     spec.name = "stage";
     spec.cost.stall = overhead(request_.style.costs.epilogue);
-    role_.vector(add_elementwise(launch_, spec, size_of(staged.dtype).real() / kWidestAccess.real()));
+    role_.vector(
+        add_elementwise(launch_, spec, size_of(staged.dtype).real() / kWidestAccess.real()));
     return {target};
   }
   return tiles_.at(name);

@@ -66,11 +66,14 @@ class BlockWriter {
 
   // A tile is awaited where it is first used.
   void load(const std::vector<TileBox>& boxes);
+  // One that a loop uses would otherwise be awaited in each step.
+  void await(const std::string& name) { use(name); }
   // A loop whose loads run ahead of its body, through `stages` slots. Without stages, threads load
-  // each step's tiles as they come to it, and an engine keeps one step ahead.
+  // each step's tiles as they come to it, and an engine keeps one step ahead. Inside another loop,
+  // `done` is the steps of its earlier rounds.
   using StepBoxes = std::function<std::vector<TileBox>(const Index& step)>;
   void pipeline(const std::string& counter, const Index& steps, std::optional<Count> stages,
-                const StepBoxes& boxes, const RoleBuilder::LoopBody& body);
+                const StepBoxes& boxes, const RoleBuilder::LoopBody& body, const Index& done = 0);
 
   void declare(const std::string& name, Dtype dtype, Extent extent);
   // One that takes no room, because only --verify needs it.

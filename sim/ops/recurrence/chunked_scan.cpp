@@ -91,8 +91,9 @@ class ChunkedScan : RecurrenceProblem {
   // The block's tile of columns, of `rows` rows for each chunk.
   static TileBox strip_of(const char* name, TensorId id, const BlockWriter& block,
                           const Index& chunk, Extent extent, bool is_factor = false) {
-    return {name,   id,       block.matrix(), {chunk * extent.rows, block.column() * extent.columns},
-            extent, is_factor};
+    return {name,           id,
+            block.matrix(), {chunk * extent.rows, block.column() * extent.columns},
+            extent,         is_factor};
   }
 
   Boxes with_decays(Boxes boxes, const Index& head, const Index& chunk, bool with_whole) const {
@@ -121,12 +122,13 @@ class ChunkedScan : RecurrenceProblem {
       return;
     }
     block.declare("whole", Dtype::F32, {1, 1});
-    block.compute("sums", Dtype::F32, {1, chunk_},
-                  {.label = "decays",
-                   .formula = fmt::format(
-                       "rate = -{} * {}; sums = rate * min(columns({}) + 1, live); whole = rate * live",
-                       kDecayRate, gates ? softplus_of("gate") : "0", chunk_),
-                   .parameters = {{"live", min(tokens - chunk * chunk_, chunk_)}}});
+    block.compute(
+        "sums", Dtype::F32, {1, chunk_},
+        {.label = "decays",
+         .formula = fmt::format(
+             "rate = -{} * {}; sums = rate * min(columns({}) + 1, live); whole = rate * live",
+             kDecayRate, gates ? softplus_of("gate") : "0", chunk_),
+         .parameters = {{"live", min(tokens - chunk * chunk_, chunk_)}}});
   }
 
   void normalise() {
@@ -137,11 +139,11 @@ class ChunkedScan : RecurrenceProblem {
       const IndexPair at{block.row() * kNormRows, 0};
       block.load({{"q", q, block.matrix(), at, tile}, {"k", k, block.matrix(), at, tile}});
       for (const auto& [name, target] : {std::pair{"q", unit_q}, {"k", unit_k}}) {
-        block.compute("unit", Dtype::F32, tile,
-                      {"normalise",
-                       fmt::format("unit = {0} / sqrt(row_sum({0} * {0}) + {1})", name,
-                                   kLengthEpsilon),
-                       4, 0, 1});
+        block.compute(
+            "unit", Dtype::F32, tile,
+            {"normalise",
+             fmt::format("unit = {0} / sqrt(row_sum({0} * {0}) + {1})", name, kLengthEpsilon), 4, 0,
+             1});
         block.store({"unit", target, block.matrix(), at});
       }
     });
@@ -168,14 +170,17 @@ class ChunkedScan : RecurrenceProblem {
                     {"softplus",
                      fmt::format("step = if({}({}) < live, {}, 0)",
                                  by_channel_ ? "rows" : "columns", chunk_, softplus_of("gate")),
-                     kSoftplusOperations, 1, 0, {{"live", tokens - block.row() * chunk_}}});
+                     kSoftplusOperations,
+                     1,
+                     0,
+                     {{"live", tokens - block.row() * chunk_}}});
       if (steps_) {
         block.store(box("step", steps_));
       }
-      const std::string sum = fmt::format(fmt::runtime(by_channel_
-                                                           ? "(rows({0}) >= columns({0})) @ step"
-                                                           : "step @ (rows({0}) <= columns({0}))"),
-                                          chunk_);
+      const std::string sum =
+          fmt::format(fmt::runtime(by_channel_ ? "(rows({0}) >= columns({0})) @ step"
+                                               : "step @ (rows({0}) <= columns({0}))"),
+                      chunk_);
       block.compute("step", {"scan", fmt::format("step = -{} * ({})", kDecayRate, sum), 6, 0, 1});
       block.store(box("step", decays_));
     });
@@ -186,8 +191,8 @@ class ChunkedScan : RecurrenceProblem {
     scores_ = between("scores", Dtype::F32, key_heads, {chunks_ * chunk_, chunk_});
     launch("scores", key_heads, {chunks_, 1}, warps_, [&](BlockWriter& block) {
       const Index head = block.matrix() * group();
-      block.load({chunk_of("q", q, head, block.row(), true),
-                  chunk_of("k", k, head, block.row(), true)});
+      block.load(
+          {chunk_of("q", q, head, block.row(), true), chunk_of("k", k, head, block.row(), true)});
       block.multiply("scores", {"q"}, {"k", true}, working);
       block.store(chunk_of("scores", scores_, head, block.row()));
     });
@@ -218,8 +223,11 @@ class ChunkedScan : RecurrenceProblem {
       block.compute(
           "right", wide, {chunk_, key_dim},
           {"fade keys",
-           fmt::format("right = if(rows({}) < seen, keys * exp2(origin - sums), 0)", chunk_), 6, 1,
-           0, {{"seen", at.row % chunk_ + own.rows}}});
+           fmt::format("right = if(rows({}) < seen, keys * exp2(origin - sums), 0)", chunk_),
+           6,
+           1,
+           0,
+           {{"seen", at.row % chunk_ + own.rows}}});
       block.compute("own", {"fade", "own = exp2(own - origin)", 2, 1});
       for (const auto& [name, target] : {std::pair{"q", scores_}, {"k", overlaps_}}) {
         if (target) {
@@ -270,9 +278,10 @@ class ChunkedScan : RecurrenceProblem {
   void invert(BlockWriter& block) const {
     const Extent square{chunk_, chunk_};
     const auto corners = [&](Count size) {
-      return fmt::format("if(rows({0}) // {1} == columns({0}) // {1} + 1 and "
-                         "rows({0}) // {1} % 2 == 1, a, 0)",
-                         chunk_, size);
+      return fmt::format(
+          "if(rows({0}) // {1} == columns({0}) // {1} + 1 and "
+          "rows({0}) // {1} % 2 == 1, a, 0)",
+          chunk_, size);
     };
     block.compute("a", working, square, {"weigh", "a = overlaps * beta", 4});
     block.compute(
@@ -343,10 +352,10 @@ class ChunkedScan : RecurrenceProblem {
     launch("chunk states", heads, tiles, warps_, [&](BlockWriter& block) {
       const Index& head = block.matrix();
       const Index& chunk = block.row();
-      block.load(with_decays({chunk_of("k", k, head, chunk, true),
-                              strip_of("v", v, block, chunk, values),
-                              row_of("step", steps_, head, chunk)},
-                             head, chunk, true));
+      block.load(
+          with_decays({chunk_of("k", k, head, chunk, true), strip_of("v", v, block, chunk, values),
+                       row_of("step", steps_, head, chunk)},
+                      head, chunk, true));
       block.compute("faded", working, values,
                     {"fade", "faded = v * exp2(whole - sums.T) * step.T", 4});
       block.multiply("addition", {"k", true}, {"faded"}, working);
@@ -387,11 +396,11 @@ class ChunkedScan : RecurrenceProblem {
     launch("outputs", heads, tiles, warps_, [&](BlockWriter& block) {
       const Index& head = block.matrix();
       const Index& chunk = block.row();
-      Boxes boxes{chunk_of("q", q, head, chunk, !by_channel_),
-                  strip_of("s", states_, block, chunk, {key_dim, values.columns}, true),
-                  strip_of("v", v, block, chunk, values, true),
-                  scores_ ? chunk_of("scores", scores_, head, chunk)
-                          : chunk_of("k", k, head, chunk, true)};
+      Boxes boxes{
+          chunk_of("q", q, head, chunk, !by_channel_),
+          strip_of("s", states_, block, chunk, {key_dim, values.columns}, true),
+          strip_of("v", v, block, chunk, values, true),
+          scores_ ? chunk_of("scores", scores_, head, chunk) : chunk_of("k", k, head, chunk, true)};
       if (steps_) {
         boxes.push_back(row_of("step", steps_, head, chunk));
       }
@@ -401,14 +410,15 @@ class ChunkedScan : RecurrenceProblem {
       if (!scores_) {
         block.multiply("scores", {"q"}, {"k", true}, working);
       }
-      block.compute("seen", working, {chunk_, chunk_},
-                    {"mask",
-                     fmt::format("seen = if(rows({0}) >= columns({0}), scores{1}{2}, 0)", chunk_,
-                                 by_channel_ ? "" : " * exp2(sums.T - sums)",
-                                 steps_ ? " * step" : ""),
-                     by_channel_ ? 2.0 : 6.0, by_channel_ ? 0.0 : 1.0});
+      block.compute(
+          "seen", working, {chunk_, chunk_},
+          {"mask",
+           fmt::format("seen = if(rows({0}) >= columns({0}), scores{1}{2}, 0)", chunk_,
+                       by_channel_ ? "" : " * exp2(sums.T - sums)", steps_ ? " * step" : ""),
+           by_channel_ ? 2.0 : 6.0, by_channel_ ? 0.0 : 1.0});
       if (by_channel_) {
-        block.compute("faded", working, {chunk_, key_dim}, {"fade", "faded = q * exp2(sums)", 4, 1});
+        block.compute("faded", working, {chunk_, key_dim},
+                      {"fade", "faded = q * exp2(sums)", 4, 1});
         block.multiply("o", {"faded"}, {"s"}, working);
       } else {
         block.multiply("o", {"q"}, {"s"}, working);

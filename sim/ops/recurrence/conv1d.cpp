@@ -24,7 +24,10 @@ struct Conv1dProblem {
         window(workload.own<Conv1dKeys>().window),
         resumes(workload.own<SequenceKeys>().reads_state()) {
     const auto add = [&](const char* name, Count matrices, Count rows, bool is_read) {
-      return program.tensors.add({name, workload.dtype, matrices, {rows, channels},
+      return program.tensors.add({name,
+                                  workload.dtype,
+                                  matrices,
+                                  {rows, channels},
                                   is_read ? Contents::Input : Contents::Undefined});
     };
     x = add("X", batch, tokens, true);
@@ -55,9 +58,15 @@ void write_conv1d(const Conv1dProblem& problem, Extent tile, BlockWriter& block)
   const Index& sequence = block.matrix();
   const Index row = block.role().let("row", block.row() * tile.rows);
   const Index column = block.role().let("column", block.column() * tile.columns);
-  const auto edge = [&](const char* name, TensorId tensor, const Index& first, const Index& wanted) {
-    return TileBox{name,  tensor, sequence, {first, column}, {before, tile.columns},
-                   false, {choose(wanted, kNoLimit, 0), kNoLimit}};
+  const auto edge = [&](const char* name, TensorId tensor, const Index& first,
+                        const Index& wanted) {
+    return TileBox{name,
+                   tensor,
+                   sequence,
+                   {first, column},
+                   {before, tile.columns},
+                   false,
+                   {choose(wanted, kNoLimit, 0), kNoLimit}};
   };
   std::vector<TileBox> boxes{{"x", problem.x, sequence, {row, column}, tile},
                              {"w", problem.w, 0, {0, column}, {problem.window + 1, tile.columns}}};
@@ -81,8 +90,8 @@ void write_conv1d(const Conv1dProblem& problem, Extent tile, BlockWriter& block)
   const ElementCost silu = cost_of(MatrixFunction::Silu);
   // Each tap is loaded again, widened and multiplied.
   block.compute("y", Dtype::F32, tile,
-                {"convolve", all + sum + "; y = silu(y)", 3 * real(problem.window) + silu.operations,
-                 silu.special_operations});
+                {"convolve", all + sum + "; y = silu(y)",
+                 3 * real(problem.window) + silu.operations, silu.special_operations});
   block.store({"y", problem.y, sequence, {row, column}});
   block.role().branch(row == 0, [&] {
     if (has_others) {
@@ -102,7 +111,8 @@ void lower_conv1d(const KernelRequest& request, Program& program) {
   put(request, program, problem.state, by_columns(given.kv));
   put(request, program, problem.y, given.o);
   if (given.o) {
-    put(request, program, problem.w, keeping(*given.o, {Sharding::ColumnWise}, Sharding::Replicate));
+    put(request, program, problem.w,
+        keeping(*given.o, {Sharding::ColumnWise}, Sharding::Replicate));
   }
   refuse_replicas(request, program.pes, "placement_o", program.tensors[problem.y].placement);
   // A tile's earlier tokens are all in the state, or all in X.
@@ -165,9 +175,10 @@ std::string describe_conv1d(const Workload& workload) {
 std::vector<Tiling> map_conv1d(const TilingRequest& request, Breadth breadth) {
   const Count tokens = *request.workload.own<SequenceKeys>().seq_q;
   const Count channels = *request.workload.own<Conv1dKeys>().channels;
-  BlockChoices choices{.placement = [](const Placement& work, const PeSet& /*pes*/) {
-                         return SequencePlacement{work, work, work};
-                       },
+  BlockChoices choices{.placement =
+                           [](const Placement& work, const PeSet& /*pes*/) {
+                             return SequencePlacement{work, work, work};
+                           },
                        .cuts = {Sharding::BatchWise, Sharding::ColumnWise}};
   for (const Count rows : {16, 64, 256}) {
     for (const Count columns : doublings(32, channels, kLongestConvTile)) {

@@ -47,7 +47,8 @@ struct LinearAttentionKeys {
 
   void declare(Parameters& keys) {
     keys.required("q_heads", q_heads, "Heads of Q and of K", {1, 4096});
-    keys.optional("v_heads", v_heads, "Heads of V, each with a state. Absent: `q_heads`", {1, 4096});
+    keys.optional("v_heads", v_heads, "Heads of V, each with a state. Absent: `q_heads`",
+                  {1, 4096});
     keys.required("head_dim", head_dim, "Width of a head", kHeadWidth);
     keys.optional("v_head_dim", v_head_dim, "Width of a head of V. Absent: `head_dim`", kHeadWidth);
     keys.optional("decay", decay,
@@ -65,7 +66,7 @@ struct MambaKeys {
   Count groups = 1;
 
   void declare(Parameters& keys) {
-    keys.required("heads", heads, "Heads of x, each with a state", {1, 4096});
+    keys.required("q_heads", heads, "Heads of x, each with a state; also spelt `heads`", {1, 4096});
     keys.required("head_dim", head_dim, "Width of a head", kHeadWidth);
     keys.required("state_dim", state_dim, "Width of B and of C", kHeadWidth);
     keys.optional("groups", groups, "Groups of heads that share B and C", {1, 4096});

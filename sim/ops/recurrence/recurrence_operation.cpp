@@ -18,7 +18,7 @@ void check_recurrence(Workload& workload) {
   const Count batch = workload.own<SequenceKeys>().batch;
   if (shape.heads % shape.key_heads != 0) {
     refuse_key(shape.is_mamba ? "groups" : "q_heads",
-               fmt::format("must divide {}, {}.", shape.is_mamba ? "heads" : "v_heads",
+               fmt::format("must divide {}, {}.", shape.is_mamba ? "q_heads" : "v_heads",
                            shape.heads / batch));
   }
   const Dtype state = workload.own<StateKeys>().dtype;
@@ -37,12 +37,11 @@ std::string describe_recurrence(const Workload& workload) {
   const Recurrence shape(workload);
   const Count batch = workload.own<SequenceKeys>().batch;
   const std::string kind =
-      shape.is_mamba
-          ? "Mamba-2"
-          : fmt::format("{} with {}", shape.delta ? "delta rule" : "linear attention",
-                        shape.decay == Decay::None
-                            ? "no decay"
-                            : fmt::format("a decay for each {}", name_of(shape.decay)));
+      shape.is_mamba ? "Mamba-2"
+                     : fmt::format("{} with {}", shape.delta ? "delta rule" : "linear attention",
+                                   shape.decay == Decay::None
+                                       ? "no decay"
+                                       : fmt::format("a decay for each {}", name_of(shape.decay)));
   return fmt::format("{}, {} of {}, {} on {}, states of {}x{}, {}", kind,
                      counted(batch, "sequence"), counted(shape.tokens, "new token"),
                      counted(shape.heads / batch, "head"), shape.key_heads / batch, shape.key_dim,
@@ -87,7 +86,8 @@ std::vector<Tiling> map_recurrence(const TilingRequest& request, Breadth breadth
 
 KernelTraits recurrence_traits(const Workload& workload, const Style& /*style*/,
                                const Tiling& /*tiling*/) {
-  return {.independent_blocks = true, .reads_all_inputs = true, .depth = Recurrence(workload).key_dim};
+  return {
+      .independent_blocks = true, .reads_all_inputs = true, .depth = Recurrence(workload).key_dim};
 }
 
 Operation recurrence_operation(std::string name, Parts keys, std::string scan_name,

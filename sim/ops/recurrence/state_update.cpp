@@ -13,9 +13,10 @@ std::vector<TileBox> token_boxes(const RecurrenceProblem& problem, const BlockWr
                                  Count columns, const Index& token) {
   const Index& head = block.matrix();
   const Extent key{1, problem.key_dim};
-  std::vector<TileBox> boxes{{"q", problem.q, head / problem.group(), {token, 0}, key},
-                             {"k", problem.k, head / problem.group(), {token, 0}, key},
-                             {"v", problem.v, head, {token, block.column() * columns}, {1, columns}}};
+  std::vector<TileBox> boxes{
+      {"q", problem.q, head / problem.group(), {token, 0}, key},
+      {"k", problem.k, head / problem.group(), {token, 0}, key},
+      {"v", problem.v, head, {token, block.column() * columns}, {1, columns}}};
   if (problem.decay == Decay::Channel) {
     boxes.push_back({"gate", problem.gates, head, {token, 0}, key});
   } else if (problem.gates) {
@@ -51,8 +52,8 @@ void take_token(const RecurrenceProblem& problem, BlockWriter& block, Count colu
     block.compute("added", {"widen", problem.is_mamba ? "added = v * step" : "added = v"});
   }
   block.declare("o", Dtype::F32, {1, columns});
-  block.compute("s",
-                {"update", "s = s + key.T * added; o = " + problem.finished("(query @ s)"), 2, 0, 1});
+  block.compute(
+      "s", {"update", "s = s + key.T * added; o = " + problem.finished("(query @ s)"), 2, 0, 1});
 }
 
 }  // namespace

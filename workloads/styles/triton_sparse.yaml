@@ -1,0 +1,13 @@
+format: 1
+extends: triton_decode
+description: Sparse attention in Triton; a block for some heads of a query, and a merge if need be
+lowering: sparse
+validated_dtypes: [bf16]
+
+attention:
+  always_merge: false
+  merge_rows: 1
+
+candidates:
+  - {tile_m: 16, tile_n: [64, 32], stages: 2, warps: 4, partition: [2048, 1024, 512, 256]}
+  - {tile_m: 64, tile_n: 64, stages: 2, warps: 8, partition: [2048, 1024, 512, 256]}
