@@ -69,7 +69,6 @@ BlockWriter::BlockWriter(KernelRequest request, Program& program, const BlockGri
 
 void BlockWriter::find_place(const BlockGrid& grid) {
   using enum Sharding;
-  using Run = ShardedWork::Run;
   std::optional<Placement> cut = acting(request_, program_.pes, grid.beside);
   if (cut) {
     // A cut of an axis that has just one tile would leave all but one group idle.
@@ -80,13 +79,14 @@ void BlockWriter::find_place(const BlockGrid& grid) {
   }
   checked_product({grid.matrices, grid.tiles.rows, grid.tiles.columns}, "the number of blocks");
   ShardedWork work(program_.pes, {.batch = grid.matrices, .extent = grid.tiles}, cut);
-  work.number(
-      [](const Run& run) { return run.matrices.size() * run.rows.size() * run.columns.size(); });
+  work.number([](const ShardedWork::Run& run) {
+    return run.matrices.size() * run.rows.size() * run.columns.size();
+  });
   launch_.share_out(work.shares(grid.tiles.area()), work.level());
   const auto [run, within] = work.find(role_, cluster_index());
-  const auto matrices = work.side(role_, "matrix", run, &Run::matrices, 1);
-  const auto rows = work.side(role_, "row", run, &Run::rows, 1);
-  const auto columns = work.side(role_, "column", run, &Run::columns, 1);
+  const auto matrices = work.side(role_, "matrix", run, &ShardedWork::Run::matrices, 1);
+  const auto rows = work.side(role_, "row", run, &ShardedWork::Run::rows, 1);
+  const auto columns = work.side(role_, "column", run, &ShardedWork::Run::columns, 1);
   column_ = role_.let("column_tile", columns.first + within % columns.tiles);
   row_ = role_.let("row_tile", rows.first + within / columns.tiles % rows.tiles);
   matrix_ = role_.let("matrix", matrices.first + within / (columns.tiles * rows.tiles));
