@@ -295,9 +295,9 @@ BlockWriter::Tile BlockWriter::in_scratchpad(const std::string& name) {
   return tiles_.at(name);
 }
 
-void BlockWriter::multiply(const std::string& target, const Factor& a, const Factor& b,
+void BlockWriter::multiply(const std::string& target, const TileFactor& a, const TileFactor& b,
                            Dtype dtype) {
-  const auto extent_of = [&](const Factor& factor) {
+  const auto extent_of = [&](const TileFactor& factor) {
     return swapped_if(factor.transposed, launch_.buffers[tiles_.at(factor.name).buffer].extent);
   };
   const Extent result{extent_of(a).rows, extent_of(b).columns};

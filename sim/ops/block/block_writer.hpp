@@ -46,7 +46,7 @@ struct TileWork {
   std::vector<std::pair<std::string, Index>> parameters{};
 };
 
-struct Factor {
+struct TileFactor {
   std::string name;
   bool transposed = false;
 };
@@ -84,7 +84,7 @@ class BlockWriter {
     compute(tile, work);
   }
   // Adds the product to the f32 tile `target`, or makes that tile if there is none.
-  void multiply(const std::string& target, const Factor& a, const Factor& b, Dtype dtype);
+  void multiply(const std::string& target, const TileFactor& a, const TileFactor& b, Dtype dtype);
   // The box takes the tile's extent.
   void store(TileBox box);
 
