@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 GEMM = dict(op="gemm", m=256, n=256, k=256, tile_m=64, tile_n=64, tile_k=64, stages=2, warps=4)
 SMALL_LLAMA = dict(
     model_type="llama",
-    num_hidden_layers=1,
+    num_hidden_layers=2,
     hidden_size=256,
     intermediate_size=256,
     num_attention_heads=4,
@@ -84,6 +84,15 @@ def test_tune_puts_the_fastest_first():
     rows = tilesim.tune(GEMM, "h100", vary={"workload.stages": [1, 2, 4]}, top=2, jobs=1)
     assert [row["rank"] for row in rows] == [1, 2]
     assert rows[0]["predicted_us"] <= rows[1]["predicted_us"]
+
+
+def test_a_sweep_over_splits_has_what_model_gives_for_each():
+    request = {"model.batch": 2, "model.prompt": 8}
+    with pytest.warns(tilesim.TilesimWarning, match="left out 1 of 2"):
+        rows = tilesim.sweep(SMALL_LLAMA, "dgx_h100", {"model.pp": [2, 64]}, request, jobs=1)
+    alone = tilesim.model(SMALL_LLAMA, "dgx_h100", request, pp=2, jobs=1)
+    assert [row["left_out"] for row in rows] == [None, "split"]
+    assert rows[0]["tokens_per_s_per_device"] == pytest.approx(alone["tokens_per_s"] / 2)
 
 
 def test_model_takes_a_config():

@@ -86,6 +86,7 @@ def model(
     """Simulates a language model's prefill and decoding, from its Hugging Face config.
 
     >>> model("llama3_8b", "h100", batch=8, prompt=2048)
+    >>> model("qwen_moe", "dgx_h100", ep=4, pp=2, batch=64)["tokens_per_s_per_device"]
     """
     return Result(_call("model", config, topology, overrides, options))
 

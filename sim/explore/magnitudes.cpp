@@ -1,5 +1,9 @@
 #include "sim/explore/magnitudes.hpp"
 
+#include <fmt/core.h>
+
+#include <array>
+
 #include "sim/base/values.hpp"
 
 namespace tilesim {
@@ -51,6 +55,16 @@ std::optional<Magnitude> magnitude_of(std::string_view text) {
     }
   }
   return std::nullopt;
+}
+
+std::string with_prefix(double amount, std::string_view unit) {
+  constexpr std::array kPrefixes{"", "k", "M", "G", "T", "P", "E"};
+  constexpr double kRoundsToThousand = 999.5;
+  std::size_t power = 0;
+  for (; amount >= kRoundsToThousand && power + 1 < kPrefixes.size(); ++power) {
+    amount /= 1000;
+  }
+  return fmt::format("{:.3g} {}{}", amount, kPrefixes[power], unit);
 }
 
 }  // namespace tilesim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "sim/base/units.hpp"
@@ -19,5 +20,8 @@ struct Magnitude {
 
 // Absent for a word or a list.
 std::optional<Magnitude> magnitude_of(std::string_view text);
+
+// Three significant digits and a decimal prefix: "3.35 TB/s".
+std::string with_prefix(double amount, std::string_view unit);
 
 }  // namespace tilesim

@@ -44,8 +44,4 @@ struct ModelFigures {
 
 ModelFigures figures_of(const Inference& inference, const ModelRun& run);
 
-inline constexpr std::string_view kFixedBatchNote =
-    "These are device times of a fixed batch. A served time to the first token also has queueing "
-    "and host work.";
-
 }  // namespace tilesim

@@ -174,6 +174,9 @@ ModelRun simulate_model(const Topology& topology, const Model& model, StyleLibra
   if (!inference.duty && !inference.clock_mhz && machine.power.limit) {
     apply_power_cap(*machine.power.limit, inference, simulator, run);
   }
+  run.notes.emplace_back(
+      "These are device times of a fixed batch. A served time to the first token also has queueing "
+      "and host work.");
   run.simulations = simulator.cases();
   return run;
 }

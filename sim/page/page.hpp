@@ -53,8 +53,8 @@ class Page {
   //   lines    inputs[], measures[]: menus choose; of rows at one point, the best is drawn
   //   heat     the same
   //   scatter  x[], y[]; optionally colour, front (joins the rows that none beats), ringed (a
-  //   column
-  //            of 0 or 1), agreement (a band around y = x)
+  //            column of 0 or 1), labels[] (beside the rings, after the colour), joined (a line for
+  //            each colour), agreement (a band around y = x)
   //   spread   category, value, band (shaded on both sides of 0)
   //   table    optionally columns[], rows (how many at first)
   // A roofline, a timeline and tiles carry their own data; see their scripts.

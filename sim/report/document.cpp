@@ -77,16 +77,6 @@ Table flattened(const Json& object) {
   return table;
 }
 
-std::string with_prefix(double amount, std::string_view unit) {
-  constexpr std::array kPrefixes{"", "k", "M", "G", "T", "P", "E"};
-  constexpr double kRoundsToThousand = 999.5;
-  std::size_t power = 0;
-  for (; amount >= kRoundsToThousand && power + 1 < kPrefixes.size(); ++power) {
-    amount /= 1000;
-  }
-  return fmt::format("{:.3g} {}{}", amount, kPrefixes[power], unit);
-}
-
 std::string wrapped(std::string_view text, std::size_t indent) {
   std::string lines;
   std::size_t column = indent;

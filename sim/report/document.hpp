@@ -5,6 +5,7 @@
 #include <string>
 
 #include "sim/base/names.hpp"
+#include "sim/explore/magnitudes.hpp"
 #include "sim/table/table.hpp"
 
 namespace tilesim {
@@ -30,9 +31,6 @@ Json rows_as_json(const Table& table);
 
 // One row with a column for each value; nested keys are joined by dots.
 Table flattened(const Json& object);
-
-// Three significant digits and a decimal prefix: "3.35 TB/s".
-std::string with_prefix(double amount, std::string_view unit);
 
 // Breaks text at spaces to fit a terminal. Lines after the first are indented.
 std::string wrapped(std::string_view text, std::size_t indent);

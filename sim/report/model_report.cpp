@@ -33,7 +33,6 @@ std::vector<std::string> notes_of(const ModelRun& run) {
     notes.push_back(
         fmt::format("These styles have never been checked against hardware: {}.", joined(styles)));
   }
-  notes.emplace_back(kFixedBatchNote);
   return notes;
 }
 
@@ -75,12 +74,12 @@ Json step_fields(PassKind phase, const ModelStep& step, Count count) {
   return object;
 }
 
-Json op_fields(const OpRun& op, LongTime pass) {
+Json op_fields(const ModelRun& run, const OpRun& op) {
   Json object = step_fields(op.phase, op.step, op.count);
   object.update(Json{{"time_us", op.time.count()},
                      {"gap_us", op.gaps.count()},
                      {"total_us", op.total().count()},
-                     {"share", op.total() / pass},
+                     {"share", op.total() / run.time_of(op.phase)},
                      {"flops", op.flops},
                      {"bottleneck_kind", op.bottleneck},
                      {"bottleneck_key", op.bottleneck_key},
@@ -190,11 +189,9 @@ std::string describe_phase(const Inference& inference, const ModelRun& run, Pass
   Table table{.file = "",
               .columns = {"operation", "shape", "count", "each_us", "share", "bottleneck"},
               .rows = {}};
-  const PassTime pass = pass_time(inference, run, phase);
+  const LongTime pass = run.time_of(phase);
   LongTime gaps{};
-  const auto percent = [&](LongTime time) {
-    return fmt::format("{:.1f}%", 100 * (time / pass.total));
-  };
+  const auto percent = [&](LongTime time) { return fmt::format("{:.1f}%", 100 * (time / pass)); };
   for (const OpRun& op : run.ops) {
     if (op.phase == phase) {
       gaps += op.gaps * real(op.count);
@@ -212,20 +209,16 @@ std::string describe_phase(const Inference& inference, const ModelRun& run, Pass
   if (run.placed) {
     table.columns.emplace_back("cubes/PEs");
   }
-  const auto add_rest = [&](const char* name, LongTime time) {
-    table.rows.emplace_back().cells = {name, "", "", "", percent(time)};
-    table.rows.back().cells.resize(table.columns.size());
-  };
-  add_rest("launch gaps", gaps);
-  if (pass.wait > LongTime{}) {
-    add_rest("waiting for others", pass.wait);
+  table.rows.emplace_back().cells = {"launch gaps", "", "", "", percent(gaps), ""};
+  table.rows.back().cells.resize(table.columns.size());
+  std::string title =
+      phase == PassKind::Prefill ? "Prefill" : "One step of decoding, at the mean context";
+  if (const PassTime all = pass_time(inference, run, phase); all.micro_batches > 1) {
+    title +=
+        fmt::format(": one of {} micro-batches, in {}. The last waits {} more", all.micro_batches,
+                    describe_time(pass.count()), describe_time(all.wait.count()));
   }
-  return fmt::format(
-      "\n{}{}\n{}",
-      phase == PassKind::Prefill ? "Prefill" : "One step of decoding, at the mean context",
-      pass.micro_batches > 1 ? fmt::format(": the last of {} micro-batches", pass.micro_batches)
-                             : "",
-      aligned(table));
+  return "\n" + title + "\n" + aligned(table);
 }
 
 std::string describe_holdings(const Holdings& held) {
@@ -334,6 +327,7 @@ Json model_summary(const Machine& machine, const Model& model, const ModelRun& r
       {"tp", inference.tp},
       {"ep", inference.ep},
       {"pp", inference.pp},
+      {"split", describe_split(inference)},
       {"devices", all_devices(inference)},
       {"dtype", name_of(model.precision.dtype)},
       {"prefill_us", figures.prefill.count()},
@@ -406,8 +400,7 @@ Document model_report(const Machine& machine, const Model& model, const ModelRun
   Json fields = model_summary(machine, model, run);
   add_pipeline_fields(fields, model.inference, run);
   for (const OpRun& op : run.ops) {
-    const char* pass = op.phase == PassKind::Prefill ? "prefill_us" : "decode_us_per_token";
-    fields["ops"].push_back(op_fields(op, LongTime(fields[pass].get<double>())));
+    fields["ops"].push_back(op_fields(run, op));
   }
   for (const StageRun& stage : run.stages) {
     fields["layers"].push_back(stage_fields(run, stage));

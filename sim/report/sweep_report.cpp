@@ -3,11 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
 #include "sim/base/text.hpp"
+#include "sim/base/values.hpp"
 #include "sim/report/table_spool.hpp"
+#include "sim/sweep/splits.hpp"
 
 namespace tilesim {
 namespace {
@@ -51,7 +54,9 @@ std::vector<TextColumn> text_columns(const Exploration& outline,
       add(column, column.find('.') + 1, true);
     }
   }
-  add(outline.time_column, 0, true);
+  if (!compares_splits(outline)) {
+    add(outline.time_column, 0, true);
+  }
   for (const Exploration::Objective& objective : outline.objectives) {
     add(objective.column, 0, true);
   }
@@ -67,6 +72,14 @@ std::vector<TextColumn> text_columns(const Exploration& outline,
   return columns;
 }
 
+TableRow cells_at(const SweepRows::Row& row, const std::vector<std::size_t>& places) {
+  TableRow chosen;
+  for (const std::size_t place : places) {
+    chosen.cells.push_back(row[place]);
+  }
+  return chosen;
+}
+
 // The cells at `places`, under `headings`.
 void write_swept_rows(const SweepRows& rows, const std::vector<std::string>& headings,
                       const std::vector<std::size_t>& places, Format format, const Sink& sink) {
@@ -74,26 +87,47 @@ void write_swept_rows(const SweepRows& rows, const std::vector<std::string>& hea
   TableSpool spool;
   Table batch = empty;
   rows.for_each([&](const SweepRows::Row& row) {
+    if (format == Format::Text && rows.is_left_out(row)) {
+      return;
+    }
     if (batch.rows.size() == kSweptRowsAtOnce) {
       spool.add(std::exchange(batch, empty));
     }
-    std::vector<std::string>& cells = batch.rows.emplace_back().cells;
-    for (const std::size_t place : places) {
-      cells.push_back(row[place]);
-    }
+    batch.rows.push_back(cells_at(row, places));
   });
   spool.add(std::move(batch));
   spool.write(format, sink);
 }
 
+// The rows on the front once more, from the fastest for a user.
+std::string describe_best_splits(const SweepRows& rows, const std::vector<std::string>& headings,
+                                 const std::vector<std::size_t>& places) {
+  const Table& all = rows.outline().table;
+  std::multimap<double, TableRow, std::greater<>> front;
+  rows.for_each([&](const SweepRows::Row& row) {
+    if (double rate = 0;
+        all.cell({row}, "pareto") == "1" && parse(all.cell({row}, kUserRateColumn), rate)) {
+      front.emplace(rate, cells_at(row, places));
+    }
+  });
+  Table table{.file = "", .columns = headings};
+  for (auto& [rate, row] : front) {
+    table.rows.push_back(std::move(row));
+  }
+  return front.empty() ? ""
+                       : "The Pareto front, from the fastest for a user\n" + aligned(table) + "\n";
+}
+
 void write_sweep_text(const SweepRows& rows, const std::vector<std::string>& shown,
                       const Sink& sink) {
   const Exploration& outline = rows.outline();
-  std::vector<TextColumn> columns = text_columns(outline, shown);
+  std::vector<TextColumn> columns = text_columns(
+      outline,
+      compares_splits(outline) ? std::vector<std::string>{"devices", "prefill_us"} : shown);
   const std::size_t reason = columns.back().place;
   rows.for_each([&](const SweepRows::Row& row) {
     for (TextColumn& column : columns) {
-      column.survey(row[column.place], row[reason].empty());
+      column.survey(rows.is_left_out(row) ? "" : row[column.place], row[reason].empty());
     }
   });
   std::vector<std::string> headings;
@@ -110,6 +144,9 @@ void write_sweep_text(const SweepRows& rows, const std::vector<std::string>& sho
   sink(printable(outline.title) + "\n\n");
   write_swept_rows(rows, headings, places, Format::Text, sink);
   sink("\n");
+  if (compares_splits(outline)) {
+    sink(describe_best_splits(rows, headings, places));
+  }
   if (!constants.empty()) {
     sink(wrapped(fmt::format("At every point: {}.", joined(constants)), 0) + '\n');
   }

@@ -26,6 +26,9 @@ class ModelSubject : public Subject {
  private:
   // The fixed changes, and then those of a point.
   std::vector<Override> with(const std::vector<Override>& changes) const;
+  ModelRun run(const Topology& topology, Model model, const std::vector<Override>& changes);
+  // It leaves out a split that cannot be made or does not fit, if it can without simulating.
+  Cells evaluate_split(const Topology& topology, const std::vector<Override>& changes);
 
   ConfigFile file_;
   std::vector<Override> fixed_;

@@ -22,6 +22,9 @@ class SweepRows {
 
   Count size() const { return journal_.size(); }
   Count simulated() const { return simulated_; }
+  // Of a sweep over splits: the points that are no way to serve the model.
+  Count left_out() const { return left_out_; }
+  bool is_left_out(const Row& row) const;
   // The first few reasons of rows that failed, and what else may surprise.
   const std::vector<std::string>& warnings() const { return warnings_; }
 
@@ -35,6 +38,7 @@ class SweepRows {
   std::size_t status_;
   ParetoFront front_;
   Count simulated_ = 0;
+  Count left_out_ = 0;
   // Empty unless the rows are a shard's.
   std::string label_;
   std::vector<std::string> warnings_;

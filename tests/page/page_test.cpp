@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "tests/support/browser.hpp"
+#include "tests/support/models.hpp"
 #include "tests/support/shell.hpp"
 
 namespace tilesim::test {
@@ -158,6 +159,24 @@ TEST_F(Report, OfASweepHasTrendsAHeatMapAndTheFront) {
   EXPECT_EQ(texts("section:nth-child(3) circle[r='5']").size(), 3U);
   EXPECT_THAT(tip_over(".hoverable rect"), AllOf(HasSubstr("pe.matrix.rate"), HasSubstr("µs")));
   expect_sound({"Trends", "Heat map", "Pareto front", "Every point"});
+}
+
+TEST_F(Report, OfASweepOverSplitsPlotsAUsersRateAgainstADevices) {
+  folder.write("config.json", "{" + tiny_llama + "}");
+  open("sweep . -t dgx_h100 --set model.prompt=16 --vary model.pp=1,2,4 --vary model.batch=1,8");
+  EXPECT_EQ(texts("tbody tr").size(), 4U);
+  EXPECT_THAT(texts("section:first-child .figure text"),
+              AllOf(Contains("decoding for each user (tokens/s)"),
+                    Contains("decoding for each device (tokens/s)"), Contains("tp 1; batch 8")));
+  expect_sound({"Which split serves it best", "Notes", "Trends", "Heat map", "Every point"});
+}
+
+TEST_F(Report, OfAPipelineShowsItsStages) {
+  folder.write("config.json", "{" + tiny_llama + "}");
+  open("model . -t dgx_h100 --pp 3 --batch 3 --prompt 16");
+  EXPECT_THAT(texts("h2"), Contains("Prefill, by stage"));
+  EXPECT_THAT(texts(".figure text"), Contains("stage 3"));
+  EXPECT_THAT(browser->complaints(), IsEmpty());
 }
 
 TEST_F(Report, LabelsEveryTickOfALogarithmicAxis) {

@@ -190,7 +190,13 @@ class SweepCommand : public Command {
       reply.warnings.emplace_back(
           "pareto marks this shard's own front. --merge marks the whole's.");
     }
-    if (rows->simulated() == 0 && rows->size() > 0) {
+    if (rows->left_out() > 0 && rows->simulated() > 0 && arguments.format != Format::Text) {
+      reply.warnings.push_back(
+          fmt::format("left out {} of {}; the columns left_out and reason say why.",
+                      with_commas(rows->left_out()), counted(rows->size(), "point")));
+    }
+    // Another shard may have the splits that fit.
+    if (rows->simulated() == 0 && rows->size() > (is_one_of_several() ? rows->left_out() : 0)) {
       reply.code = ExitCode::BadInput;
       reply.failures.emplace_back("no point can run, so there is no winner.");
     }

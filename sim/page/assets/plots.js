@@ -59,6 +59,18 @@ function frontOf(rows, x, y, placeOf) {
   return front;
 }
 
+// Of labels that cover each other, the first stays.
+function removeOverlapping(labels) {
+  const kept = [];
+  for (const label of labels.nodes()) {
+    const box = label.getBoundingClientRect();
+    const covers = ({left, right, top, bottom}) =>
+      box.left < right && left < box.right && box.top < bottom && top < box.bottom;
+    if (kept.some(covers)) label.remove();
+    else kept.push(box);
+  }
+}
+
 charts.scatter = (root, spec) => {
   const {rows: all, column, describe} = dataOf(spec);
   const frame = addPlotFrame(root);
@@ -77,6 +89,7 @@ charts.scatter = (root, spec) => {
     const fill = colouring(frame.legend, column(spec.colour), rows);
     const axes = {x: input?.axis ?? measureAxisOf(x, rows), y: measureAxisOf(y, rows)};
     const marks = [];
+    const isLabelled = spec.labels && frame.width() > NARROW;
     if (spec.agreement) {
       const ends = [
         d3.min(rows, (row) => Math.min(x.of(row), y.of(row))) / 1.3,
@@ -95,6 +108,11 @@ charts.scatter = (root, spec) => {
         Plot.line(ends, {x: times(1), y: times(1), stroke: "var(--muted)", strokeWidth: 1}),
       );
     }
+    if (spec.joined && column(spec.colour)) {
+      const z = column(spec.colour).of;
+      const line = {...place, z, stroke: fill, strokeWidth: 1, strokeOpacity: 0.5};
+      marks.push(Plot.line(d3.sort(rows, place.x), line));
+    }
     marks.push(
       Plot.dot(rows, {
         ...place,
@@ -110,9 +128,23 @@ charts.scatter = (root, spec) => {
         Plot.line(front, {...place, stroke: "var(--sync_wait)", curve: "step-after"}),
         Plot.dot(ringed, {...place, fill, stroke: "var(--sync_wait)", strokeWidth: 2, r: 5}),
       );
+      if (isLabelled) {
+        const text = (row) =>
+          [
+            column(spec.colour)?.of(row),
+            ...spec.labels.map(column).map((one) => `${one.label} ${one.of(row)}`),
+          ]
+            .filter(Boolean)
+            .join("; ");
+        const beside = {textAnchor: "start", dx: 8, dy: -9, className: "labels"};
+        marks.push(Plot.text(ringed, {...place, text, ...beside}));
+      }
     }
     marks.push(pointerRing(rows, place.x, y.of));
-    frame.show({height: Math.min(420, frame.width()), inset: 6, ...axes, marks}, rows, describe);
+    const room = isLabelled ? {height: 520, insetRight: 120, insetTop: 14} : {};
+    const size = {height: Math.min(420, frame.width()), inset: 6, ...room};
+    frame.show({...size, ...axes, marks}, rows, describe);
+    removeOverlapping(root.selectAll(".labels text"));
   }
   return draw;
 };

@@ -13,6 +13,7 @@
 #include "sim/page/page.hpp"
 #include "sim/report/document.hpp"
 #include "sim/report/html/point_columns.hpp"
+#include "sim/sweep/splits.hpp"
 
 namespace tilesim {
 namespace {
@@ -24,6 +25,7 @@ constexpr std::size_t kRankedBars = 10;
 // Takes rows one at a time, and keeps a bounded number.
 class PointSample {
  public:
+  // `size` does not count the points that are left out.
   PointSample(Exploration outline, Count size) : kept_(std::move(outline)), size_(size) {
     kept_.table.rows.clear();
   }
@@ -58,12 +60,14 @@ class PointSample {
   }
 
   void add_headlines(Page& page) const {
-    if (simulated_ > 0) {
+    if (simulated_ > 0 && !compares_splits(kept_)) {
       page.add_headline({"Fastest", rounded_text(fastest_), "µs"});
       page.add_headline({"Slowest simulated", rounded_text(slowest_), "µs",
                          fmt::format("{:.2f} times as long", slowest_ / fastest_)});
     }
-    page.add_headline({"Points", with_commas(size_), "", with_commas(simulated_) + " simulated"});
+    if (!compares_splits(kept_)) {
+      page.add_headline({"Points", with_commas(size_), "", with_commas(simulated_) + " simulated"});
+    }
     if (size_ > kMostDrawnPoints) {
       page.add_note(fmt::format(
           "This page holds a sample of about {} points, with the fastest and the Pareto front.",
@@ -83,6 +87,40 @@ class PointSample {
   bool has_winner_ = false;
 };
 
+void add_split_chart(Page& page, const Json& rows, const PointColumns& columns, int data) {
+  if (std::ranges::count(columns.measures, kUserRateColumn) == 0 ||
+      std::ranges::count(columns.measures, kDeviceRateColumn) == 0) {
+    return;
+  }
+  for (const auto& [title, column] : {std::pair{"Fastest for a user", kUserRateColumn},
+                                      {"Most from a device", kDeviceRateColumn}}) {
+    // Null is less than any number.
+    const auto rate = [key = column](const Json& row) { return row.at(key); };
+    const Json& best = *std::ranges::max_element(rows, {}, rate);
+    page.add_headline({title, rounded_text(best.at(column)), "tokens/s",
+                       fmt::format("{}; batch {}", best.at(kSplitColumn).get<std::string>(),
+                                   best.at("batch").dump())});
+  }
+  std::vector<std::string> others = columns.inputs;
+  std::erase_if(others, [](const std::string& path) {
+    return is_key_of_split(path.substr(path.find('.') + 1));
+  });
+  page.add_section("Which split serves it best",
+                   "Up and to the right is better, and rings mark the Pareto front. These are "
+                   "device times of a fixed batch, "
+                   "without queueing or host work.");
+  page.add_chart({{"type", "scatter"},
+                  {"data", data},
+                  {"x", Json::array({kUserRateColumn})},
+                  {"y", Json::array({kDeviceRateColumn})},
+                  {"front", true},
+                  {"ringed", "pareto"},
+                  {"colour", kSplitColumn},
+                  {"joined", others.size() == 1},
+                  {"labels", others},
+                  {"details", columns.details}});
+}
+
 void add_point_charts(Page& page, const Exploration& points, const PointColumns& columns,
                       int data) {
   const auto add = [&](const char* title, const std::string& caption, Json chart) {
@@ -101,7 +139,8 @@ void add_point_charts(Page& page, const Exploration& points, const PointColumns&
           {{"type", "heat"}, {"inputs", columns.inputs}, {"measures", columns.measures}});
     }
   }
-  if (columns.prices.empty()) {
+  if (columns.prices.empty() ||
+      (compares_splits(points) && points.objectives.front().column == kUserRateColumn)) {
     return;
   }
   Json chart{{"type", "scatter"}, {"x", columns.prices}, {"y", columns.measures}, {"front", true}};
@@ -159,7 +198,8 @@ std::string exploration_page(const std::string& command, const PointSample& samp
   const Exploration points = sample.rows();
   Page page(command, points.title, points.varied.empty() ? "" : "over " + joined(points.varied));
   if (!points.notes.empty()) {
-    page.add_verdict("", joined(points.notes, " "));
+    page.add_verdict("",
+                     compares_splits(points) ? points.notes.front() : joined(points.notes, " "));
   }
   sample.add_headlines(page);
   const Json rows = point_rows(points);
@@ -173,6 +213,10 @@ std::string exploration_page(const std::string& command, const PointSample& samp
   const PointColumns columns = point_columns(points, rows);
   const int data = page.add_data(rows, columns.all);
   if (std::ranges::count(columns.measures, points.time_column) > 0) {
+    if (compares_splits(points)) {
+      add_split_chart(page, rows, columns, data);
+      page.add_section("Notes", joined({points.notes.begin() + 1, points.notes.end()}, " "));
+    }
     if (points.table.find_column("rank")) {
       add_ranking(page, points, rows);
     }
@@ -190,8 +234,12 @@ std::string exploration_page(const std::string& command, const PointSample& samp
 }  // namespace
 
 std::string sweep_page(const SweepRows& rows) {
-  PointSample sample(rows.outline(), rows.size());
-  rows.for_each([&](const SweepRows::Row& row) { sample.offer({row}); });
+  PointSample sample(rows.outline(), rows.size() - rows.left_out());
+  rows.for_each([&](const SweepRows::Row& row) {
+    if (!rows.is_left_out(row)) {
+      sample.offer({row});
+    }
+  });
   return exploration_page("sweep", sample);
 }
 

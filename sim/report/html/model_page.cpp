@@ -38,7 +38,8 @@ void add_model_headlines(Page& page, const Json& fields) {
       time_headline("In all", fields.at("total_us"), with_prefix(fields.at("energy_j"), "J")));
   const auto bytes = [&](const char* key) { return with_prefix(fields.at(key), "B"); };
   page.add_headline({"Memory", rounded_text(fields.at("memory_bytes").get<double>() / kGiga), "GB",
-                     "of " + bytes("memory_capacity_bytes") + " on each device"});
+                     "of " + bytes("memory_capacity_bytes") +
+                         (fields.at("pp") > 1 ? " on the fullest device" : " on each device")});
   page.add_headline({"Parameters", rounded_text(fields.at("parameters").get<double>() / kGiga),
                      "billion",
                      fields.at("parameters") == fields.at("active_parameters")
@@ -154,6 +155,27 @@ void add_layer_chart(Page& page, const Json& fields, const PhaseView& phase) {
                   {"upright", true}});
 }
 
+void add_pipeline_chart(Page& page, const Json& fields, const PhaseView& phase) {
+  const std::string key = phase.key;
+  Json stages = fields.at("pipeline");
+  for (std::size_t index = 0; index < stages.size(); ++index) {
+    stages[index]["stage"] = fmt::format("stage {}", index + 1);
+  }
+  page.add_section(
+      fmt::format("{}, by stage", phase.title),
+      fmt::format("For one micro-batch of {}. The mean stage is idle for {:.1f}% of the time.",
+                  fields.at(key + "_micro_batches").get<Count>(),
+                  100 * fields.at(key + "_bubble").get<double>()),
+      Page::Width::Half);
+  page.add_chart({{"type", "bars"},
+                  {"data", page.add_data(stages, {{"stage", "stage"},
+                                                  {"layers", "layers"},
+                                                  {key + "_us", "time", "ms", 1 / kKilo},
+                                                  {"memory_bytes", "memory", "GB", 1 / kGiga}})},
+                  {"category", "stage"},
+                  {"value", key + "_us"}});
+}
+
 }  // namespace
 
 std::string model_page(const Document& document) {
@@ -163,7 +185,8 @@ std::string model_page(const Document& document) {
             fmt::format("batch {} · {} in the prompt · {} generated · {} · {}",
                         with_commas(fields.at("batch")), counted(fields.at("prompt"), "token"),
                         with_commas(fields.at("generate")), text("dtype"),
-                        counted(fields.at("devices"), "device")));
+                        counted(fields.at("devices"), "device") +
+                            (fields.at("devices") > 1 ? ": " + text("split") : "")));
   add_model_headlines(page, fields);
 
   std::vector<PhaseView> phases{{"prefill", "Prefill"}};
@@ -182,6 +205,11 @@ std::string model_page(const Document& document) {
   }
   for (const PhaseView& phase : phases) {
     add_layer_chart(page, fields, phase);
+  }
+  if (fields.at("pp") > 1) {
+    for (const PhaseView& phase : phases) {
+      add_pipeline_chart(page, fields, phase);
+    }
   }
   add_estimates(page, fields);
   page.add_section("Operations", "A click on a heading sorts by it.");

@@ -8,6 +8,7 @@
 
 #include "sim/explore/magnitudes.hpp"
 #include "sim/report/document.hpp"
+#include "sim/sweep/splits.hpp"
 
 namespace tilesim {
 namespace {
@@ -22,6 +23,8 @@ Column result_column(const std::string& key) {
   };
   constexpr std::array kEndings{Ending{"_us_per_token", "µs a token"},
                                 Ending{"tokens_per_s", "tokens/s", "throughput"},
+                                Ending{kUserRateColumn, "tokens/s", "decoding for each user"},
+                                Ending{kDeviceRateColumn, "tokens/s", "decoding for each device"},
                                 Ending{"_us", "µs", " time"},
                                 Ending{"_j", "J"},
                                 Ending{"_w", "W"},
@@ -44,7 +47,8 @@ Column result_column(const std::string& key) {
   if (column.label.starts_with("predicted ")) {
     column.label.erase(0, column.label.find(' ') + 1);
   }
-  column.more_is_better = key.ends_with("_per_s") || key == "speed_percent";
+  column.more_is_better =
+      column.unit == "tokens/s" || key.ends_with("_per_s") || key == "speed_percent";
   return column;
 }
 
@@ -105,6 +109,10 @@ bool is_input(const Exploration& points, const std::string& key) {
 // The time, the objectives, and what else is asked first of a point.
 std::vector<std::string> leading_keys(const Exploration& points) {
   std::vector<std::string> keys{points.time_column};
+  if (compares_splits(points)) {
+    keys = {kSplitColumn, kUserRateColumn, kDeviceRateColumn,
+            "devices",    "prefill_us",    points.time_column};
+  }
   for (const Exploration::Objective& objective : points.objectives) {
     add_once(keys, objective.column);
   }
