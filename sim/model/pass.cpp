@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "sim/base/errors.hpp"
 #include "sim/model/expert_exchange.hpp"
 #include "sim/model/expert_steps.hpp"
 #include "sim/model/mixer_steps.hpp"
@@ -329,36 +328,6 @@ void set_key(Settings& keys, const std::string& key, std::string text) {
   keys.values[key] = {std::move(text), keys.origin};
 }
 
-Bytes Holdings::memory() const {
-  constexpr std::string_view kWhat = "the memory needed";
-  return Bytes(
-      checked_sum(checked_sum(weights.count(), cache.count(), kWhat), activations.count(), kWhat));
-}
-
-Holdings Pass::holdings(std::size_t pipeline_stage) const {
-  Holdings all;
-  for (const Stage& stage : stages) {
-    const Count count = stage.counts[pipeline_stage];
-    if (count == 0) {
-      continue;
-    }
-    const auto with_stage = [&](Count total, Count each) {
-      constexpr std::string_view kSize = "the size of the model";
-      return checked_sum(total, checked_product({each, count}, kSize), kSize);
-    };
-    const Holdings& one = stage.holdings;
-    for (const auto part : {&Holdings::parameters, &Holdings::idle_parameters}) {
-      all.*part = with_stage(all.*part, one.*part);
-    }
-    for (const auto part : {&Holdings::weights, &Holdings::vectors, &Holdings::cache,
-                            &Holdings::index_cache, &Holdings::state}) {
-      all.*part = Bytes(with_stage((all.*part).count(), (one.*part).count()));
-    }
-    all.activations = std::max(all.activations, one.activations);
-  }
-  return all;
-}
-
 Pass plan_pass(const Model& model, PassKind phase) {
   const std::vector<LayerKind>& layers = model.architecture.layers;
   Pass pass{phase};
@@ -403,24 +372,6 @@ std::vector<Pass> plan_passes(const Model& model) {
     passes.push_back(plan_pass(model, PassKind::Decode));
   }
   return passes;
-}
-
-std::vector<Holdings> holdings_by_stage(const std::vector<Pass>& passes) {
-  std::vector<Holdings> all;
-  for (std::size_t stage = 0; stage < passes.front().pipeline_stages(); ++stage) {
-    Holdings& held = all.emplace_back(passes.front().holdings(stage));
-    held.activations = std::max(held.activations, passes.back().holdings(stage).activations);
-  }
-  return all;
-}
-
-Holdings fullest_device(const Model& model) {
-  return std::ranges::max(holdings_by_stage(plan_passes(model)), {}, &Holdings::memory);
-}
-
-Holdings whole_model(Model model) {
-  model.inference.tp = model.inference.ep = model.inference.pp = 1;
-  return plan_pass(model, PassKind::Prefill).holdings();
 }
 
 }  // namespace tilesim

@@ -60,19 +60,21 @@ class PointSample {
   }
 
   void add_headlines(Page& page) const {
-    if (simulated_ > 0 && !compares_splits(kept_)) {
-      page.add_headline({"Fastest", rounded_text(fastest_), "µs"});
-      page.add_headline({"Slowest simulated", rounded_text(slowest_), "µs",
-                         fmt::format("{:.2f} times as long", slowest_ / fastest_)});
-    }
-    if (!compares_splits(kept_)) {
-      page.add_headline({"Points", with_commas(size_), "", with_commas(simulated_) + " simulated"});
-    }
     if (size_ > kMostDrawnPoints) {
       page.add_note(fmt::format(
           "This page holds a sample of about {} points, with the fastest and the Pareto front.",
           with_commas(kMostDrawnPoints)));
     }
+    // Splits have headlines of their own.
+    if (compares_splits(kept_)) {
+      return;
+    }
+    if (simulated_ > 0) {
+      page.add_headline({"Fastest", rounded_text(fastest_), "µs"});
+      page.add_headline({"Slowest simulated", rounded_text(slowest_), "µs",
+                         fmt::format("{:.2f} times as long", slowest_ / fastest_)});
+    }
+    page.add_headline({"Points", with_commas(size_), "", with_commas(simulated_) + " simulated"});
   }
 
  private:
@@ -107,8 +109,7 @@ void add_split_chart(Page& page, const Json& rows, const PointColumns& columns, 
   });
   page.add_section("Which split serves it best",
                    "Up and to the right is better, and rings mark the Pareto front. These are "
-                   "device times of a fixed batch, "
-                   "without queueing or host work.");
+                   "device times of a fixed batch, without queueing or host work.");
   page.add_chart({{"type", "scatter"},
                   {"data", data},
                   {"x", Json::array({kUserRateColumn})},
