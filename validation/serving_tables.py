@@ -49,10 +49,78 @@ def attention(row: Row) -> Case:
     }
 
 
+EXPERT_TYPES: dict[str, Case] = {
+    "bfloat16": {"dtype": "bf16"},
+    "fp8": {"dtype": "fp8", "epilogue": "dequantize"},
+    "fp8_block": {"dtype": "fp8", "a_scale_k": 128, "b_scale_k": 128, "b_scale_n": 128},
+    "int4_wo": {"dtype": "bf16", "b_dtype": "i4", "b_scale_k": 32},
+    "w4a16_mxfp4": {"dtype": "bf16", "b_dtype": "mxfp4"},
+}
+# The tables do not say which models have no gate. These are the widths of Nemotron's experts.
+UNGATED_WIDTHS = {1856, 2688, 5120}
+
+
+def experts_kernel(row: Row) -> str:
+    source, dtype = row["kernel_source"], row["moe_dtype"]
+    if "flashinfer" in source and dtype != "fp8_block":
+        raise LeftOut("FlashInfer's CUTLASS kernel, whose tuner the collector does not run")
+    if "marlin" in source:
+        return "marlin_experts"
+    if "b_dtype" in EXPERT_TYPES[dtype]:
+        raise LeftOut("4-bit weights in another kernel than Marlin")
+    return "triton_experts" if "triton" in source or "fused" in source else "cutlass_experts"
+
+
+def marlin_tile(row: Row) -> int:
+    """vLLM chooses it as if the device's experts had every token's choices."""
+    load = row["num_tokens"] * row["topk"] * row["moe_ep_size"] / row["num_experts"]
+    return next((rows for rows in (16, 32) if load < 0.9 * rows), 64)
+
+
+def experts(row: Row) -> Case:
+    """One device's part of a layer, from the router's scores on. It gets all the tokens."""
+    if row["moe_dtype"] not in EXPERT_TYPES:
+        raise LeftOut(f"experts in {row['moe_dtype']}")
+    law = row["distribution"].removeprefix("power_law_")
+    # With so few tokens the collector's loads round to nothing, and it deals them out in turn.
+    is_even = law == "balanced" or row["num_tokens"] * row["topk"] * 8 <= row["num_experts"]
+    return EXPERT_TYPES[row["moe_dtype"]] | {
+        "op": "experts",
+        "kernel": experts_kernel(row),
+        "m": row["num_tokens"],
+        "n": row["inter_size"] // row["moe_tp_size"],
+        "k": row["hidden_size"],
+        "experts": row["num_experts"],
+        "top_k": row["topk"],
+        "ep": row["moe_ep_size"],
+        "routing": "even" if is_even else "skewed",
+        "skew": None if is_even else law,
+        "function": "relu" if row["inter_size"] in UNGATED_WIDTHS else "gated_silu",
+        "out_dtype": "bf16",
+        "tile_m": marlin_tile(row) if "marlin" in row["kernel_source"] else None,
+        "time_us": microseconds(row),
+    }
+
+
+def all_reduce(row: Row) -> Case:
+    if row["kernel_source"].endswith("eager"):
+        raise LeftOut("the host's time to call it, outside a CUDA graph")
+    return {
+        "op": "all_reduce",
+        "kernel": "serving_all_reduce",
+        "devices": row["num_gpus"],
+        "bytes": row["message_size"] * 2,
+        "dtype": "bf16",
+        "time_us": microseconds(row),
+    }
+
+
 # By a table's `op_name`. Each gives a case with its `time_us`, or raises LeftOut.
 CASES: dict[str, Callable[[Row], Case]] = {
     "context_attention": attention,
     "generation_attention": attention,
+    "moe": experts,
+    "all_reduce": all_reduce,
 }
 
 

@@ -313,7 +313,7 @@ void InertKeys::add(const Topology& topology, const Workload& workload) {
 
 void InertKeys::add(const Topology& topology, const Model& model) {
   const Inference& inference = model.inference;
-  for (const Pass& pass : plan_passes(model)) {
+  for (const Pass& pass : plan_passes(model, topology.machine)) {
     for (const Stage& stage : pass.stages) {
       for (const ModelStep& step : stage.steps) {
         const Workload whole = make_workload(with_kernel(topology, inference, step.keys, styles_));

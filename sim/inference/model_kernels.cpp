@@ -7,6 +7,9 @@
 
 #include "sim/model/pass.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
+#include "sim/ops/collective/collective_keys.hpp"
+#include "sim/ops/default_styles.hpp"
+#include "sim/ops/experts/experts_keys.hpp"
 #include "sim/ops/gemm/composite/work_split.hpp"
 #include "sim/ops/gemm/gemm_keys.hpp"
 #include "sim/ops/gemm/gemm_style.hpp"
@@ -113,21 +116,57 @@ SampleCase fewer_rows(const Machine& machine, const Workload& whole, double exce
   return sample;
 }
 
+struct SomeGroups {
+  std::vector<Count> loads;
+  double part = 1;
+};
+
 // The loads are sorted or shuffled, so groups at even distances have the same spread. Long ones are
 // cut too.
-SampleCase fewer_groups(const Workload& whole, double excess, Count parts) {
-  const GemmKeys& gemm = gemm_keys(whole);
-  const Count all = gemm.batch_size();
+SomeGroups some_groups(const std::vector<Count>& loads, double excess, Count parts) {
+  const Count all = std::ssize(loads);
   const Count kept = shrunk(all, excess, std::max(kFewestGroups, kFewestGroupsEach * parts), parts);
-  const Count mean = ceil_div(rows_of(gemm), all);
+  const Count mean = ceil_div(std::reduce(loads.begin(), loads.end()), all);
   const double cut = real(shrunk(mean, excess * real(kept) / real(all), kRowUnit)) / real(mean);
-  std::vector<Count> groups;
+  SomeGroups some{{}, real(kept) / real(all) * cut};
   for (Count index = 0; index < kept; ++index) {
-    const Count load = gemm.groups[static_cast<std::size_t>((2 * index + 1) * all / (2 * kept))];
-    groups.push_back(std::max<Count>(std::llround(real(load) * cut), std::min<Count>(load, 1)));
+    const Count load = loads[static_cast<std::size_t>((2 * index + 1) * all / (2 * kept))];
+    some.loads.push_back(std::max<Count>(std::llround(real(load) * cut), std::min<Count>(load, 1)));
   }
-  SampleCase sample{whole.settings, real(kept) / real(all) * cut};
-  set_key(sample.keys, "groups", print_value(groups));
+  return some;
+}
+
+SampleCase fewer_groups(const Workload& whole, double excess, Count parts) {
+  const SomeGroups some = some_groups(gemm_keys(whole).groups, excess, parts);
+  SampleCase sample{whole.settings, some.part};
+  set_key(sample.keys, "groups", print_value(some.loads));
+  return sample;
+}
+
+// Slots shrink with the experts' rows, as far as an expert's tokens allow.
+SampleCase fewer_experts(const Workload& whole, double excess) {
+  const ExpertsKeys& keys = experts_keys(whole);
+  std::vector<Count> sorted = keys.gemm.groups;
+  std::ranges::sort(sorted);
+  auto [loads, part] = some_groups(sorted, excess, 1);
+  SampleCase sample{whole.settings, part};
+  if (part == 1) {
+    return sample;
+  }
+  // Under a skew, the few busiest experts have more than any of a sample.
+  const double scale = real(std::reduce(sorted.begin(), sorted.end())) * part /
+                       real(std::reduce(loads.begin(), loads.end()));
+  for (Count& load : loads) {
+    load = std::llround(real(load) * scale);
+  }
+  const double slots = real(*keys.gemm.m * keys.top_k) * sample.part;
+  const Count tokens =
+      std::max<Count>(std::llround(real(*keys.gemm.m) * sample.part), loads.back());
+  const Count top_k = std::max<Count>(std::llround(slots / real(tokens)),
+                                      ceil_div(std::reduce(loads.begin(), loads.end()), tokens));
+  set_key(sample.keys, "groups", print_value(loads_as_dealt({std::ssize(loads), loads})));
+  set_key(sample.keys, "m", print(tokens));
+  set_key(sample.keys, "top_k", print(top_k));
   return sample;
 }
 
@@ -150,15 +189,17 @@ Settings with_kernel(const Topology& topology, const Inference& inference, Setti
                      StyleLibrary& styles) {
   const Workload workload = make_workload(keys);
   const bool is_gemm = workload.parts.find<GemmKeys>() != nullptr;
-  if (!is_gemm && workload.parts.find<AttentionKeys>() == nullptr) {
-    return keys;
-  }
-  const std::string kind = is_gemm                                  ? "gemm"
-                           : attention_keys(workload).is_decoding() ? "decode"
-                                                                    : "attention";
+  const auto* attention = workload.parts.find<AttentionKeys>();
+  const std::string kind = attention == nullptr       ? workload.op->lowerings.front().name
+                           : attention->is_decoding() ? "decode"
+                                                      : "attention";
   const auto chosen = inference.settings.values.find(kind + "_kernel");
   if (chosen != inference.settings.values.end()) {
     keys.values["kernel"] = chosen->second;
+  } else if (workload.op_name() == name_of(CollectiveOp::AllReduce) &&
+             default_style(topology.machine, kind).text == "nccl") {
+    // Engines that call NCCL have a kernel of their own for small sums.
+    set_key(keys, "kernel", "serving_all_reduce");
   }
   if (!is_gemm || gemm_keys(workload).groups.empty() ||
       runs_composite_gemms(topology, inference, styles)) {
@@ -217,6 +258,9 @@ SampleCase sample_of(const Machine& machine, const Workload& whole) {
   if (whole.parts.find<AttentionKeys>() != nullptr) {
     const std::optional<Placement>& cut = whole.tiling.own<AttentionPlacement>().o;
     return fewer_sequences(whole, excess_of(1), parts_of(machine, cut, Sharding::BatchWise));
+  }
+  if (whole.parts.find<ExpertsKeys>() != nullptr) {
+    return fewer_experts(whole, excess_of(1));
   }
   const auto* gemm = whole.parts.find<GemmKeys>();
   if (gemm == nullptr) {

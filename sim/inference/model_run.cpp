@@ -139,7 +139,7 @@ ModelRun simulate_model(const Topology& topology, const Model& model, StyleLibra
   const Machine& machine = topology.machine;
   const Inference& inference = model.inference;
   check_devices(machine, inference);
-  Chain chain{plan_passes(model)};
+  Chain chain{plan_passes(model, machine)};
   const std::vector<Holdings> held = holdings_by_stage(chain.passes);
   ModelRun run{.whole = whole_model(model),
                .capacity = capacity_of_sip(topology),

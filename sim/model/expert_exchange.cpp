@@ -32,10 +32,13 @@ Activations write_spread_experts(StageWriter& writer, const Activations& input,
   const Inference& inference = model.inference;
   const Count width = model.architecture.experts.input_width;
   const Count tokens = writer.tokens();
-  const ExpertWork work{
+  ExpertWork work{
       expert_share(model, writer.all_tokens(), inference.ep),
       ceil_div(model.architecture.experts.width, stage_devices(inference) / inference.ep)};
   const bool is_all_to_all = inference.dispatch == Dispatch::AllToAll;
+  if (!is_all_to_all) {
+    work.share.tokens = writer.all_tokens();
+  }
   const Count devices = is_all_to_all ? inference.ep : replicas_of(inference);
   if (devices == 1) {
     return write_experts(writer, input, routes, work, formats, addend);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sim/topology/machine.hpp"
+
 namespace tilesim {
 namespace {
 
@@ -24,6 +26,29 @@ std::vector<ExpertGroup> expert_groups(const Experts& experts, const ExpertShare
     })->loads.push_back(load);
   }
   return groups;
+}
+
+// One kernel serves all experts and both projections.
+bool has_one_format(const Architecture& model, const std::vector<ExpertFormats>& formats) {
+  const MlpFormats& first = formats.front().formats;
+  return formats.size() == 1 && first.up == first.down &&
+         (!model.is_gated() || first.gate == first.up);
+}
+
+// The types are those of the down-projection's keys.
+ModelStep fused_step(const Architecture& model, const ExpertShare& share, const Settings& down) {
+  ModelStep step{"experts", OpKind::Experts, down};
+  step.keys.values.erase("transpose_b");
+  std::swap(step.keys.values.at("n"), step.keys.values.at("k"));
+  for (const auto& [key, text] : StageWriter::Keys{
+           {"op", "experts"},
+           {"m", print(share.tokens)},
+           {"top_k", print(model.experts.chosen)},
+           {"groups", print_value(loads_as_dealt({std::ssize(share.loads), share.loads}))},
+           {"function", print_value(model.activation)}}) {
+    set_key(step.keys, key, text);
+  }
+  return step;
 }
 
 }  // namespace
@@ -54,6 +79,8 @@ Activations write_experts(StageWriter& writer, const Activations& input, const A
   const Count rows = work.share.rows();
   const bool bias = model.biases.experts;
   const std::vector<ExpertGroup> groups = expert_groups(model.experts, work.share, formats);
+  std::vector<ModelStep>& steps = writer.stage().steps;
+  const std::size_t first = steps.size();
   const Activations dispatched =
       writer.rowwise("experts_dispatch", RowFunction::Gather, {.a = input, .table = routes}, rows,
                      model.experts.input_width, {{"k", print(tokens)}});
@@ -76,10 +103,42 @@ Activations write_experts(StageWriter& writer, const Activations& input, const A
                                             formats[group].formats.down, bias},
                                            groups[group]));
   }
-  return writer.rowwise("experts_combine", RowFunction::WeightedSum,
-                        {.a = both(results, addend), .table = routes}, tokens,
-                        model.experts.input_width,
-                        {{"k", print(ceil_div(rows, tokens) + (addend.empty() ? 0 : 1))}});
+  const Settings down = writer.last().keys;
+  Activations sums = writer.rowwise(
+      "experts_combine", RowFunction::WeightedSum, {.a = both(results, addend), .table = routes},
+      tokens, model.experts.input_width,
+      {{"k", print(ceil_div(rows, tokens) + (addend.empty() ? 0 : 1))}});
+  if (has_one_format(model, formats)) {
+    Fusion fusion{first, steps.size() - first, {fused_step(model, work.share, down)}};
+    if (!addend.empty()) {
+      ModelStep& add =
+          fusion.steps.emplace_back(ModelStep{"shared_add", OpKind::Rowwise, writer.last().keys});
+      add.keys.values.erase("k");
+      set_key(add.keys, "function", print_value(RowFunction::Add));
+    }
+    writer.stage().fused_experts = std::move(fusion);
+  }
+  return sums;
+}
+
+std::vector<Pass> plan_passes(const Model& model, const Machine& machine) {
+  std::vector<Pass> passes = plan_passes(model);
+  const Inference& inference = model.inference;
+  if (!machine.has_cache() || machine.network.sliced() ||
+      (!inference.gemm_kernel.empty() && inference.experts_kernel.empty())) {
+    return passes;
+  }
+  for (Pass& pass : passes) {
+    for (Stage& stage : pass.stages) {
+      if (const std::optional<Fusion>& fusion = stage.fused_experts) {
+        const auto first = stage.steps.begin() + static_cast<std::ptrdiff_t>(fusion->first);
+        const auto rest =
+            stage.steps.erase(first, first + static_cast<std::ptrdiff_t>(fusion->count));
+        stage.steps.insert(rest, fusion->steps.begin(), fusion->steps.end());
+      }
+    }
+  }
+  return passes;
 }
 
 }  // namespace tilesim

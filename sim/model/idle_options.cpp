@@ -46,15 +46,20 @@ bool config_ignores(const ConfigFile& file, const Model& model, std::vector<Over
   }
 }
 
+bool has_step(const std::vector<Pass>& passes,
+              const std::function<bool(const ModelStep&)>& is_such) {
+  return std::ranges::any_of(passes, [&](const Pass& pass) {
+    return std::ranges::any_of(
+        pass.stages, [&](const Stage& stage) { return std::ranges::any_of(stage.steps, is_such); });
+  });
+}
+
 bool has_attention(const Model& model, bool decoding) {
   const auto is_such = [&](const ModelStep& step) {
     return step.keys.values.at("op").text == "attention" &&
            attention_keys(make_workload(step.keys)).is_decoding() == decoding;
   };
-  return std::ranges::any_of(plan_passes(model), [&](const Pass& pass) {
-    return std::ranges::any_of(
-        pass.stages, [&](const Stage& stage) { return std::ranges::any_of(stage.steps, is_such); });
-  });
+  return has_step(plan_passes(model), is_such);
 }
 
 // Empty if the key acts.
@@ -70,6 +75,13 @@ std::string_view why_request_ignores(const Model& model, const std::string& key,
                                     model.inference.prefill_batch) {
     return "a micro-batch has no more prompts than that";
   }
+  if ((key == "routing" || key == "skew") &&
+      std::ranges::none_of(model.architecture.layers, &LayerKind::has_experts)) {
+    return "the model has no experts";
+  }
+  if (key == "skew" && model.inference.routing.kind != RoutingKind::Skewed) {
+    return "routing is not skewed";
+  }
   if (machine == nullptr) {
     const bool times =
         key.ends_with("_kernel") || key == "duty" || key == "clock_mhz" || key == "exact";
@@ -81,6 +93,16 @@ std::string_view why_request_ignores(const Model& model, const std::string& key,
   if (key == "attention_kernel" && !has_attention(model, false)) {
     return model.inference.prompt == 1 ? "a prompt of one token runs as decoding"
                                        : kNoDenseAttention;
+  }
+  if (key == "experts_kernel" && !has_step(plan_passes(model, *machine), [](const ModelStep& step) {
+        return step.keys.values.at("op").text == "experts";
+      })) {
+    return "no experts are fused, which takes a GPU and weights of one format";
+  }
+  if (key == "collective_kernel" && !has_step(plan_passes(model), [](const ModelStep& step) {
+        return step.kind == OpKind::Collective;
+      })) {
+    return "the model runs on one device";
   }
   if (key == "duty" && model.inference.clock_mhz) {
     return "clock_mhz pins the clock";

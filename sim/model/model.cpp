@@ -160,6 +160,12 @@ Parameters parameters_of(Inference& inference) {
       "The style of attention in prefill. Absent: the topology's own, or on a GPU `cudnn`");
   keys.optional("decode_kernel", inference.decode_kernel,
                 "The style of attention in decoding. Absent: the topology's default");
+  keys.optional(
+      "experts_kernel", inference.experts_kernel,
+      "The style of a GPU's fused experts. Absent: the topology's own, or by their types");
+  keys.optional("collective_kernel", inference.collective_kernel,
+                "The style of collectives. Absent: the topology's own, or `serving_all_reduce` in "
+                "place of `nccl`");
   keys.optional("duty", inference.duty,
                 "Absent: a burst, until the power has been above its limit for 100 ms");
   keys.optional("clock_mhz", inference.clock_mhz, "Pins the PE clock, in MHz", {1, 1e6});

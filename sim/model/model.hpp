@@ -30,6 +30,8 @@ struct Inference {
   std::string gemm_kernel;
   std::string attention_kernel;
   std::string decode_kernel;
+  std::string experts_kernel;
+  std::string collective_kernel;
   std::optional<Duty> duty;
   std::optional<double> clock_mhz;
   bool exact = false;

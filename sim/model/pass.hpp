@@ -13,6 +13,7 @@
 // runs.
 namespace tilesim {
 
+struct Machine;
 struct Model;
 
 enum class OpKind {
@@ -61,6 +62,13 @@ struct Holdings {
   Bytes memory() const;
 };
 
+// Steps that a GPU runs in place of `count` others, from the `first` on.
+struct Fusion {
+  std::size_t first = 0;
+  std::size_t count = 0;
+  std::vector<ModelStep> steps;
+};
+
 // Layers of one kind, or what comes before, between or after them.
 struct Stage {
   std::string name;
@@ -74,6 +82,7 @@ struct Stage {
   // What the stage before leaves for it, and what it leaves for the next.
   Activations inputs;
   Activations outputs;
+  std::optional<Fusion> fused_experts{};
 
   Count repeats() const { return std::reduce(counts.begin(), counts.end()); }
 };
@@ -91,6 +100,9 @@ struct Pass {
 Pass plan_pass(const Model& model, PassKind phase);
 // Prefill, and decoding if a token is generated.
 std::vector<Pass> plan_passes(const Model& model);
+// The same with fused experts, if the machine has one memory behind a cache, so that nothing needs
+// placing between their launches. A request that names only a GEMM's style keeps them apart for it.
+std::vector<Pass> plan_passes(const Model& model, const Machine& machine);
 // Of a device of each pipeline stage, with room for the activations of any of the passes.
 std::vector<Holdings> holdings_by_stage(const std::vector<Pass>& passes);
 Holdings fullest_device(const Model& model);

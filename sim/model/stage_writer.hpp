@@ -105,6 +105,7 @@ class StageWriter {
   Activations exchange(std::string name, const char* op, Count devices, const Activations& input,
                        Count elements, Extent extent, std::optional<Dtype> sent_as = {});
 
+  Stage& stage() { return stage_; }
   ModelStep& last() { return stage_.steps.back(); }
   // An activation of the stage; and one that the last step writes.
   Activations declare(Extent extent, std::optional<Dtype> dtype = {});

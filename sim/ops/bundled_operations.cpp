@@ -2,6 +2,7 @@
 #include "sim/ops/attention/attention_operation.hpp"
 #include "sim/ops/collective/collective_operation.hpp"
 #include "sim/ops/conv/conv_operation.hpp"
+#include "sim/ops/experts/experts_operation.hpp"
 #include "sim/ops/gemm/gemm_operation.hpp"
 #include "sim/ops/recurrence/recurrence_operation.hpp"
 #include "sim/ops/reshard/reshard_operation.hpp"
@@ -31,6 +32,7 @@ std::vector<Operation> bundled_operations() {
       conv1d_operation(),
       indexer_operation(),
       sparse_attention_operation(),
+      experts_operation(),
   };
 }
 

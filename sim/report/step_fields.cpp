@@ -41,7 +41,7 @@ Json step_fields(PassKind phase, const ModelStep& step, Count count) {
     }
   }
   // A grouped GEMM may state the sum of its groups.
-  if (object.contains("groups")) {
+  if (object.contains("groups") && !object.contains("m")) {
     const std::vector<Count> groups = object["groups"];
     object["m"] = std::reduce(groups.begin(), groups.end());
   }

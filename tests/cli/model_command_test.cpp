@@ -109,7 +109,7 @@ TEST_F(ModelShell, PredictReadsItsTable) {
   ASSERT_EQ(bash("tilesim model . -t h100 --prompt 16 --exact --format csv -o ops.csv && "
                  "tilesim predict ops.csv -t h100"),
             0);
-  EXPECT_THAT(out, AllOf(HasSubstr("experts_down_proj"), ::testing::Not(HasSubstr("refused"))));
+  EXPECT_THAT(out, AllOf(HasSubstr(",experts,experts,"), ::testing::Not(HasSubstr("refused"))));
 }
 
 TEST_F(ModelShell, ShowAndListNeedNoMachine) {

@@ -6,6 +6,7 @@
 
 #include "sim/inference/model_figures.hpp"
 #include "sim/inference/model_kernels.hpp"
+#include "sim/ops/operation.hpp"
 #include "tests/support/models.hpp"
 
 namespace tilesim::test {
@@ -59,10 +60,46 @@ TEST(ModelRun, EqualOperationsAreSimulatedOnce) {
 TEST(ModelRun, OneTokenMovesOnlyTheWeightsOfItsExperts) {
   const Topology h100 = bundled("h100");
   const ModelRun run = run_model(h100, tiny_experts);
-  const OpRun& experts = op_named(run, PassKind::Decode, "experts_gate_up_proj");
-  const double chosen = 4 * (2 * 128 * 256) * 2;
+  const OpRun& experts = op_named(run, PassKind::Decode, "experts");
+  const double chosen = 4 * (3 * 128 * 256) * 2;
   EXPECT_NEAR(alone(h100, experts.step.keys).traffic.memory_read.real(), chosen, 0.01 * chosen);
   EXPECT_EQ(real(experts.flops), chosen);
+}
+
+TEST(ModelRun, FusedExpertsDoTheWorkOfTheirGemms) {
+  const Topology h100 = bundled("h100");
+  const auto flops = [](const ModelRun& run, const char* name) {
+    return op_named(run, PassKind::Prefill, name).flops;
+  };
+  const ModelRun fused = run_model(h100, tiny_latent, "weight_dtype=fp8; routing=skewed");
+  const ModelRun apart = run_model(h100, tiny_latent, "gemm_kernel=generic_gemm");
+  EXPECT_EQ(flops(fused, "experts"),
+            flops(apart, "experts_gate_up_proj") + flops(apart, "experts_down_proj"));
+  EXPECT_EQ(op_named(fused, PassKind::Decode, "shared_add").count, 2);
+}
+
+TEST(ModelRun, ASampleOfExpertsStandsForTheirRowsAndSlots) {
+  const Machine h100 = bundled("h100").machine;
+  for (const Count experts : {8, 256}) {
+    for (const RoutingKind kind : {RoutingKind::Random, RoutingKind::Skewed}) {
+      const Workload whole =
+          workload("op: experts, m: 65536, k: 7168, n: 2048, top_k: 4, groups: " +
+                   print_value(expert_loads({65536, experts, 4, {kind}})));
+      const SampleCase sample = sample_of(h100, whole);
+      const Workload some = make_workload(sample.keys);
+      EXPECT_LT(sample.part, 0.2);
+      EXPECT_NEAR(real(work_of(some).flops) / real(work_of(whole).flops) / sample.part, 1, 0.05);
+    }
+  }
+}
+
+TEST(ModelRun, SmallSumsAreAServingEnginesUnlessAStyleIsNamed) {
+  const auto style = [dgx = bundled("dgx_h100")](const std::string& assignments) {
+    const ModelRun run = run_model(dgx, tiny_llama, assignments);
+    return op_named(run, PassKind::Decode, "mlp_all_reduce").step.keys.values.at("kernel").text;
+  };
+  EXPECT_EQ(style("tp=2"), "serving_all_reduce");
+  EXPECT_EQ(style("tp=2; collective_kernel=nccl"), "nccl");
 }
 
 TEST(ModelRun, EveryKindOfLayerRunsOnEveryKindOfMachine) {

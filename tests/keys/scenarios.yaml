@@ -19,6 +19,7 @@ values:
   topology.styles.attention=cuda_attention; topology.styles.decode=cuda_decode;
   topology.styles.atomic_reduce=cuda_atomic; topology.styles.rowwise=generic_gemm;
   topology.styles.collective=generic_collective; topology.styles.conv2d=triton_conv;
+  topology.styles.experts=cutlass_experts;
   topology.styles.reshard=generic_gemm; workload.in_scratchpad=C; workload.in_sram=C;
   style.variants.fp8=cuda_tma; style.variants.i8=cuda_tma; style.variants.tf32=cuda_tma;
   topology.network.failed_nodes=sip0.cube0.router7;
@@ -566,6 +567,37 @@ convolution_of_square_images:
   workload:
     op=conv2d; side=4; channels=32; filters=16; window=2; tile_m=32; tile_n=32;
     tile_k=32; stages=2; warps=4
+
+experts:
+  tries:
+    topology.styles.experts workload.experts workload.top_k workload.routing workload.skew
+    workload.ep style.experts style.loads.row_multiple
+  topology: small_gpu.yaml
+  workload:
+    op=experts; m=200; k=64; n=32; experts=6; top_k=2; ep=2; routing=skewed; dtype=fp8;
+    a_scale_k=32
+
+experts_at_random:
+  tries: workload.routing
+  topology: small_gpu.yaml
+  workload: op=experts; m=40; k=64; n=32; experts=6; top_k=2
+
+a_serving_all_reduce:
+  tries: style.collective.below_bytes
+  topology: small_gpu.yaml; sip.count=4
+  workload: op=all_reduce; kernel=serving_all_reduce; devices=4; bytes=8192
+  style: collective.below_bytes=8 KiB
+
+a_serving_all_reduce_of_many:
+  tries: style.collective.most_devices
+  topology: small_gpu.yaml; sip.count=4
+  workload: op=all_reduce; kernel=serving_all_reduce; devices=4; bytes=8192
+  style: collective.most_devices=3
+
+all_to_all_by_flags:
+  tries: style.collective.pair_ll_bytes
+  topology: small_gpu.yaml; sip.count=2
+  workload: op=all_to_all; kernel=nccl; devices=2; bytes=32768
 
 a_tile_program_of_narrow_rows:
   tries: topology.memory.part_line_cost

@@ -17,9 +17,11 @@ TEST(ModelOptions, OneThatCannotActIsNamed) {
        {std::pair{"generate=0; decode_kernel=cudnn", "decode_kernel"},
         std::pair{"prompt=1; attention_kernel=cudnn", "attention_kernel"},
         std::pair{"clock_mhz=1000; duty=sustained", "duty"}, std::pair{"batch=2; batch=4", "batch"},
+        std::pair{"skew=1.5", "skew"}, std::pair{"collective_kernel=nccl", "collective_kernel"},
         std::pair{"config.sliding_window=16", "config.sliding_window"}}) {
     EXPECT_THAT(idle_on("h100", assignments), HasSubstr(std::string(named) + " has no effect"));
   }
+  EXPECT_THAT(idle_on("chiplet", "experts_kernel=triton_experts"), HasSubstr("takes a GPU"));
   EXPECT_THAT(idle_on("chiplet", "duty=burst"), HasSubstr("no power.limit"));
 }
 

@@ -51,6 +51,42 @@ TEST(Collectives, ASwitchThatAddsSendsTheDataAndAShardOnceEachWay) {
               0.03);
 }
 
+TEST(Collectives, OneShotSendsEverythingToEveryPeerAndTwoShotsOnlyTwice) {
+  const Topology machine = slow_links("sip.switch_reduces=true");
+  EXPECT_NEAR(link_times(machine, "all_reduce", "one_shot"), 7, 0.1);
+  EXPECT_NEAR(link_times(machine, "all_reduce", "two_shot"), 2 * 7.0 / 8, 0.03);
+}
+
+TEST(Collectives, EachShotPaysTheLatencyOnce) {
+  for (const auto& [algorithm, shots] : {std::pair{"one_shot", 1}, {"two_shot", 2}}) {
+    const auto time = [sum = collective_case("all_reduce", algorithm, 8, 16)](const char* latency) {
+      return nanoseconds(run(slow_links(fmt::format("sip.switch_latency={}", latency)), sum).time);
+    };
+    EXPECT_NEAR(time("20 us") - time("10 us"), shots * 10000, 1) << algorithm;
+  }
+}
+
+TEST(Collectives, AServingEngineGoesFromOneShotToTwoAndThenToNccl) {
+  const auto chosen = [dgx = bundled("dgx_h100")](const std::string& pairs) {
+    const Kernel kernel =
+        best_kernel(dgx, workload("kernel: serving_all_reduce, devices: 8, " + pairs), styles());
+    return kernel.style->name + " " + print_value(collective_tiling(kernel.tiling).algorithm);
+  };
+  EXPECT_EQ(chosen("op: all_reduce, bytes: 16 KiB"), "serving_all_reduce one_shot");
+  EXPECT_EQ(chosen("op: all_reduce, bytes: 1 MiB"), "serving_all_reduce two_shot");
+  EXPECT_THAT(chosen("op: all_reduce, bytes: 8 MiB"), HasSubstr("nccl"));
+  EXPECT_THAT(chosen("op: all_gather, bytes: 1 KiB"), HasSubstr("nccl"));
+}
+
+TEST(Collectives, NcclSendsOnlySmallShardsOfAnAllToAllWithFlags) {
+  const auto protocol = [dgx = bundled("dgx_h100")](Count shard) {
+    const Workload all = workload(fmt::format("op: all_to_all, devices: 4, bytes: {}", 4 * shard));
+    return collective_tiling(best_kernel(dgx, all, styles()).tiling).protocol;
+  };
+  EXPECT_EQ(protocol(16384), Protocol::Ll);
+  EXPECT_EQ(protocol(32768), Protocol::Simple);
+}
+
 TEST(Collectives, ASmallRingPaysTheLatencyOfEachStep) {
   const auto time = [](const std::string& latency) {
     return nanoseconds(run(slow_links("sip.switch_latency=" + latency),
@@ -84,6 +120,8 @@ TEST(Collectives, AreRefusedWithAWayOut) {
   EXPECT_THAT(error("dgx_h100", "devices: 9"), HasSubstr("topology.sip.count=9"));
   EXPECT_THAT(error("dgx_h100", "devices: 2, channels: 133"), HasSubstr("has 132 PEs"));
   EXPECT_THAT(error("dgx_h100", "devices: 2, tile_m: 64"), HasSubstr("means nothing"));
+  EXPECT_THAT(error_of([] { workload(collective_case("all_gather", "one_shot", 2, 64)); }),
+              HasSubstr("only all_reduce"));
 }
 
 TEST(Collectives, InARoleOfTheirOwnOverlapWithCompute) {
@@ -132,7 +170,8 @@ TEST(Collectives, EndAndGiveTheRightValuesOnRandomMachines) {
   };
   for (const char* op : names_of(CollectiveOp{})) {
     for (const char* algorithm : names_of(Algorithm{})) {
-      for (int trial = 0; trial < 6; ++trial) {
+      const bool is_shots = std::string_view(algorithm).ends_with("_shot");
+      for (int trial = 0; trial < (is_shots && op != std::string("all_reduce") ? 0 : 6); ++trial) {
         std::string machine = "pe.count=2; network.queue.slot=256 B; network.mesh.cube_columns=2";
         for (const auto& [key, choices] : {std::pair{"sip.count", "3 4"},
                                            {"cube.count", "4 6"},

@@ -10,6 +10,7 @@ collective:
   channels: 24
   channel_bytes: {value: 4 KiB, source: NCCL gives each of a channel's 512 threads at least 8 B}
   pair_bytes: {value: 16 KiB, source: fit; by hand}
+  pair_ll_bytes: {value: 16 KiB, source: recalled; the default of NCCL_P2P_LL_THRESHOLD}
   home: memory
   by_threads: true
   prefetch: 0

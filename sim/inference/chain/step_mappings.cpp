@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "sim/base/hash.hpp"
 #include "sim/inference/chain/step_estimates.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
+#include "sim/ops/experts/routing.hpp"
 #include "sim/ops/rowwise/rowwise_problem.hpp"
 
 namespace tilesim {
@@ -110,23 +110,12 @@ class GemmMappings {
                 matrices_ > 1 ? beside.a : std::nullopt);
     Workload workload = workload_;
     if (!gemm_.groups.empty() && std::ranges::count(splits, Split::Batch) > 0) {
-      mapping.keys.emplace_back(
-          "groups", print_value(workload.parts.get<GemmKeys>().groups = loads_as_dealt()));
+      mapping.keys.emplace_back("groups",
+                                print_value(workload.parts.get<GemmKeys>().groups =
+                                                loads_as_dealt({matrices_, gemm_.groups})));
     }
     estimate_gemm(device_, workload, splits, result, mapping);
     return mapping;
-  }
-
-  // Experts have their places before any token chooses them, so the busy ones lie at random.
-  std::vector<Count> loads_as_dealt() const {
-    std::vector<Count> loads = gemm_.groups;
-    loads.resize(static_cast<std::size_t>(matrices_));
-    for (std::size_t index = loads.size(); index > 1; --index) {
-      std::swap(
-          loads[index - 1],
-          loads[static_cast<std::size_t>(scattered(index) * static_cast<double>(index)) % index]);
-    }
-    return loads;
   }
 
   const Device& device_;

@@ -123,7 +123,7 @@ Collective::Collective(const Topology& topology, const Program& program, Launch&
     cut_slices(slot_elements * coarseness_);
   }
   const double queues = static_cast<double>(seats_.size()) * plan_.most_queues();
-  if (messages() > kMaxMessages || (call_.algorithm == Algorithm::Switch && queues > kMaxQueues)) {
+  if (messages() > kMaxMessages || (call_.algorithm >= Algorithm::Switch && queues > kMaxQueues)) {
     throw Refusal("algorithm",
                   fmt::format("algorithm {} takes {:.3g} messages in {:.3g} queues, and the limits "
                               "are 2^24 and 2^20. Use another, or fewer devices or channels.",

@@ -16,9 +16,18 @@ constexpr bool adds_up(CollectiveOp op) {
   return op == CollectiveOp::AllReduce || op == CollectiveOp::ReduceScatter;
 }
 
-enum class Algorithm { Ring, Hierarchical, Switch };
+enum class Algorithm { Ring, Hierarchical, Switch, OneShot, TwoShot };
 constexpr auto names_of(Algorithm) {
-  return std::array{"ring", "hierarchical", "switch"};
+  return std::array{"ring", "hierarchical", "switch", "one_shot", "two_shot"};
+}
+
+constexpr bool can_carry(Algorithm algorithm, CollectiveOp op) {
+  return algorithm < Algorithm::OneShot || op == CollectiveOp::AllReduce;
+}
+
+// Whether each shard goes straight to its owner. Only in `switch` may a switch add it on the way.
+constexpr bool is_direct(Algorithm algorithm) {
+  return algorithm == Algorithm::Switch || algorithm == Algorithm::TwoShot;
 }
 
 // How a receiver learns that data has come: by a flag for each slot, for each 128 B, or in each 8

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "sim/ops/collective/collective_problem.hpp"
 #include "sim/ops/default_styles.hpp"
 
@@ -23,6 +25,29 @@ void check_collective(Workload& workload) {
   refuse_if(!workload.target_pes.empty(), "target_pes", kWhere);
   refuse_if(workload.tiling.cubes_per_sip.has_value(), "cubes_per_sip", kWhere);
   refuse_if(workload.tiling.pes_per_cube.has_value(), "pes_per_cube", kWhere);
+  if (const auto algorithm = collective_tiling(workload.tiling).algorithm;
+      algorithm && !can_carry(*algorithm, collective_keys(workload).op)) {
+    refuse_key("algorithm",
+               fmt::format("is {}, which only all_reduce has. Use switch.", name_of(*algorithm)));
+  }
+}
+
+// A style that has a fallback leaves to it the collectives for which it lists no algorithm.
+std::optional<std::string> collective_mismatch(const Machine& /*machine*/, const Workload& workload,
+                                               const Style& style) {
+  const CollectiveStyle& own = collective_style(style);
+  const CollectiveKeys& keys = collective_keys(workload);
+  if (own.below_bytes && Bytes(*keys.bytes) >= *own.below_bytes) {
+    return fmt::format("{} takes less than {}.", style.name, print(*own.below_bytes));
+  }
+  if (keys.devices > own.most_devices.value_or(*keys.devices)) {
+    return fmt::format("{} takes at most {}.", style.name, counted(*own.most_devices, "device"));
+  }
+  if (!style.fallback.empty() && std::ranges::all_of(own.choices[static_cast<std::size_t>(keys.op)],
+                                                     &std::vector<Protocol>::empty)) {
+    return fmt::format("{} has no {}.", style.name, workload.op_name());
+  }
+  return std::nullopt;
 }
 
 std::string describe_collective(const Workload& workload) {
@@ -74,8 +99,7 @@ Operation collective_operation(CollectiveOp op) {
                           .lower = lower_collective,
                           .default_style = "generic_collective",
                           .style = Parts::of<CollectiveStyle>(),
-                          .mismatch = [](const Machine&, const Workload&,
-                                         const Style&) { return std::optional<std::string>(); },
+                          .mismatch = collective_mismatch,
                           .candidates = collective_tilings,
                           .traits = collective_traits,
                           .describe = describe_algorithm};

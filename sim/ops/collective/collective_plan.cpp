@@ -7,10 +7,6 @@
 namespace tilesim {
 namespace {
 
-bool is_power_of_two(int number) {
-  return std::has_single_bit(static_cast<unsigned>(number));
-}
-
 Peers only(const Index& condition, const Index& device) {
   return {condition, [=](const Index& /*position*/) { return device; }};
 }
@@ -48,6 +44,7 @@ CollectivePlan::CollectivePlan(CollectiveOp op, Algorithm algorithm,
   }
   if (algorithm_ != Algorithm::Hierarchical) {
     levels_ = {{devices_}};
+    sips_ = devices_;
   }
 }
 
@@ -56,8 +53,12 @@ int CollectivePlan::longest_relay() const {
 }
 
 // SIPs double their sums pair by pair if their number allows, and otherwise all meet at once.
+bool CollectivePlan::doubles() const {
+  return algorithm_ != Algorithm::OneShot && std::has_single_bit(static_cast<unsigned>(sips_));
+}
+
 int CollectivePlan::exchanges() const {
-  return is_power_of_two(sips_) ? std::countr_zero(static_cast<unsigned>(sips_)) : 1;
+  return doubles() ? std::countr_zero(static_cast<unsigned>(sips_)) : 1;
 }
 
 Count CollectivePlan::steps() const {
@@ -74,7 +75,7 @@ Count CollectivePlan::steps() const {
 
 int CollectivePlan::longest_lag() const {
   if (!is_tree_sum()) {
-    return algorithm_ == Algorithm::Switch ? 2 : 0;
+    return is_direct(algorithm_) ? 2 : 0;
   }
   int depth = 0;
   for (const DeviceLevel& level : levels_) {
@@ -86,7 +87,7 @@ int CollectivePlan::longest_lag() const {
 double CollectivePlan::messages() const {
   const double devices = devices_;
   if (is_tree_sum()) {
-    return 2 * (devices - sips_) + sips_ * (is_power_of_two(sips_) ? exchanges() : sips_ - 1.0);
+    return 2 * (devices - sips_) + sips_ * (doubles() ? exchanges() : sips_ - 1.0);
   }
   const double pairs = devices * (devices - 1);
   if (op_ == CollectiveOp::AllToAll) {
@@ -103,10 +104,10 @@ int CollectivePlan::most_queues() const {
   if (algorithm_ == Algorithm::Ring) {
     return 1;
   }
-  if (algorithm_ == Algorithm::Switch) {
+  if (is_direct(algorithm_)) {
     return (op_ == CollectiveOp::AllReduce ? 2 : 1) * (devices_ - 1);
   }
-  int queues = is_tree_sum() && is_power_of_two(sips_) ? exchanges() - (sips_ - 1) : 0;
+  int queues = is_tree_sum() && doubles() ? exchanges() - (sips_ - 1) : 0;
   for (const DeviceLevel& level : levels_) {
     queues += level.chain && op_ != CollectiveOp::AllToAll ? 2 : level.size - 1;
   }
@@ -119,7 +120,7 @@ CollectiveStep CollectivePlan::step(RoleBuilder& role, const Index& device,
     return op_ == CollectiveOp::AllGather ? index : role.let("past_owner", index - (devices_ - 1));
   };
   CollectiveStep step;
-  if (algorithm_ == Algorithm::Switch) {
+  if (is_direct(algorithm_)) {
     step = direct(role, device, past_owner());
   } else if (op_ == CollectiveOp::AllToAll) {
     step = relay(role, device, index);
@@ -254,7 +255,7 @@ CollectiveStep CollectivePlan::tree(RoleBuilder& role, const Index& device,
 
 Peers CollectivePlan::partners(const Index& root, const Index& sip, const Index& exchange) const {
   const Count per_sip = devices_ / sips_;
-  if (!is_power_of_two(sips_)) {
+  if (!doubles()) {
     return {sips_ - 1, others(root, sip, per_sip)};
   }
   const Index bit = tabulated("distances", std::max(exchanges(), 1),

@@ -73,8 +73,10 @@ class CollectivePlan {
   };
 
   bool is_tree_sum() const {
-    return op_ == CollectiveOp::AllReduce && algorithm_ == Algorithm::Hierarchical;
+    return op_ == CollectiveOp::AllReduce &&
+           (algorithm_ == Algorithm::Hierarchical || algorithm_ == Algorithm::OneShot);
   }
+  bool doubles() const;
   int longest_relay() const;
   int exchanges() const;
 

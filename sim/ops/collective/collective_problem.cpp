@@ -147,10 +147,19 @@ std::vector<Tiling> collective_tilings(const TilingRequest& request) {
   const auto& choices = collective_style(style).choices[static_cast<std::size_t>(call.op)];
   const bool lists_none = std::ranges::all_of(choices, &std::vector<Protocol>::empty);
   std::vector<std::pair<double, Tiling>> by_messages;
-  for (const Algorithm algorithm : {Algorithm::Ring, Algorithm::Switch, Algorithm::Hierarchical}) {
+  const std::optional<Bytes> ll_bytes = collective_style(style).pair_ll_bytes;
+  const bool is_past_ll =
+      call.op == CollectiveOp::AllToAll && ll_bytes &&
+      size_of(workload.dtype, CollectiveProblem(workload).shard.area()) > *ll_bytes;
+  for (const Algorithm algorithm : {Algorithm::Ring, Algorithm::Switch, Algorithm::Hierarchical,
+                                    Algorithm::OneShot, Algorithm::TwoShot}) {
     std::vector<Protocol> protocols = choices[static_cast<std::size_t>(algorithm)];
-    if (given.algorithm ? given.algorithm != algorithm : protocols.empty() && !lists_none) {
+    const bool is_usual = lists_none ? algorithm <= Algorithm::Switch : !protocols.empty();
+    if (given.algorithm ? given.algorithm != algorithm : !is_usual) {
       continue;
+    }
+    if (is_past_ll) {
+      std::erase(protocols, Protocol::Ll);
     }
     if (protocols.empty() || given.protocol) {
       protocols = {given.protocol.value_or(Protocol::Simple)};

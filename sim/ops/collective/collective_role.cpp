@@ -134,7 +134,7 @@ class Collective::Writer {
       });
       role_.set(departures_[slot], departures_[slot] + step.to.count + step.stores);
       // Through a switch, other threads receive than send.
-      if (call_.style.by_threads && call_.algorithm != Algorithm::Switch) {
+      if (call_.style.by_threads && !is_direct(call_.algorithm)) {
         wait_until_free(slot);
       }
     });

@@ -25,6 +25,9 @@ struct CollectiveStyle {
   std::optional<Count> channels;
   Bytes channel_bytes{512};
   std::optional<Bytes> pair_bytes;
+  std::optional<Bytes> pair_ll_bytes;
+  std::optional<Bytes> below_bytes;
+  std::optional<Count> most_devices;
   std::optional<Home> home;
   bool by_threads = false;
   Count prefetch = 2;
@@ -32,6 +35,9 @@ struct CollectiveStyle {
   void declare(Parameters& keys) {
     for (std::size_t op = 0; op < choices.size(); ++op) {
       for (std::size_t algorithm = 0; algorithm < choices[op].size(); ++algorithm) {
+        if (!can_carry(static_cast<Algorithm>(algorithm), static_cast<CollectiveOp>(op))) {
+          continue;
+        }
         keys.optional(fmt::format("collective.{}.{}", names_of(CollectiveOp{})[op],
                                   names_of(Algorithm{})[algorithm]),
                       choices[op][algorithm], "The protocols that are tried with this algorithm");
@@ -59,6 +65,13 @@ struct CollectiveStyle {
                   "In an all-to-all through the switch, each peer is served by PEs of its own: one "
                   "for this much of a shard. Absent: all PEs serve one peer after another",
                   {1, 0x1p30});
+    keys.optional("collective.pair_ll_bytes", pair_ll_bytes,
+                  "The largest shard for which an all-to-all tries `ll`. Absent: any", {1, 0x1p40});
+    keys.optional("collective.below_bytes", below_bytes,
+                  "From this size on, the style's fallback runs. Absent: it takes any",
+                  {1, 0x1p40});
+    keys.optional("collective.most_devices", most_devices, "The same for more devices than these",
+                  {1, 65536});
     keys.optional("collective.home", home,
                   "Where the queues' slots are. Absent: `network.queue.home`");
     keys.optional("collective.by_threads", by_threads,

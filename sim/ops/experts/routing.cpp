@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "sim/base/hash.hpp"
 #include "sim/schedule/shares.hpp"
 
 namespace tilesim {
@@ -59,6 +60,10 @@ std::vector<Count> power_law_quantiles(const RoutedBatch& batch) {
   std::ranges::transform(popularity, loads.begin(), [&](double one) {
     return std::min<Count>(std::llround(one * scale), batch.tokens);
   });
+  // The rows that rounding leaves over are those of the least popular, which so come first.
+  if (std::reduce(loads.begin(), loads.end()) < rows) {
+    std::ranges::reverse(loads);
+  }
   return loads;
 }
 
@@ -133,6 +138,17 @@ ExpertShare fullest_share(const RoutedBatch& batch, Count devices) {
   std::ranges::sort(share.loads, std::greater{});
   share.tokens = tokens_reached(share.loads, batch.tokens, batch.chosen);
   return share;
+}
+
+std::vector<Count> loads_as_dealt(const ExpertShare& share) {
+  std::vector<Count> loads = share.loads;
+  loads.resize(static_cast<std::size_t>(share.experts));
+  for (std::size_t index = loads.size(); index > 1; --index) {
+    std::swap(
+        loads[index - 1],
+        loads[static_cast<std::size_t>(scattered(index) * static_cast<double>(index)) % index]);
+  }
+  return loads;
 }
 
 }  // namespace tilesim

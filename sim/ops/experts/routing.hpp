@@ -54,4 +54,8 @@ std::vector<Count> expert_loads(const RoutedBatch& batch);
 // regard to their loads.
 ExpertShare fullest_share(const RoutedBatch& batch, Count devices);
 
+// A load for each expert that it holds. They have their places before any token chooses them, so
+// the busy ones lie at random.
+std::vector<Count> loads_as_dealt(const ExpertShare& share);
+
 }  // namespace tilesim

@@ -117,7 +117,8 @@ TileWriter::TileWriter(const KernelRequest& request, const GemmProblem& problem,
                        const Program& program, Launch& launch, BufferId accumulator,
                        StoreStyle stores)
     : fused_(request, problem, program, launch, accumulator),
-      overlays_pipeline_(stores.staging == Staging::Pipeline) {
+      overlays_pipeline_(stores.staging == Staging::Pipeline),
+      is_one_matrix_(!problem.first_rows.empty()) {
   const Extent tile = launch.buffers[accumulator].extent;
   const Dtype dtype = program.tensors[problem.c].dtype;
   rows_ = tile.rows;
@@ -155,8 +156,9 @@ void TileWriter::write(RoleBuilder& role, const TilePlace& place, const Index& a
   role.loop("top", 0, rows_, slice_rows_, [&](const Index& top) {
     role.wait(stored_, stores_);
     role.vector(convert_, slice_rows_ < rows_ ? std::vector{top} : std::vector<Index>());
-    role.copy(TilePlace{place.matrix, place.row + top, place.column, place.limit}.copy(
-        store_ + adds, stored_));
+    role.copy(
+        TilePlace{is_one_matrix_ ? 0 : place.matrix, place.row + top, place.column, place.limit}
+            .copy(store_ + adds, stored_));
     role.set(stores_, stores_ + 1);
   });
   if (overlays_pipeline_) {

@@ -74,6 +74,7 @@ class TileWriter {
   Count rows_ = 0;
   Count slice_rows_ = 0;
   bool overlays_pipeline_ = false;
+  bool is_one_matrix_ = false;
   VectorId prepare_;
   VectorId convert_;
   // The copy that adds comes next.

@@ -84,6 +84,9 @@ CopySpec operand_load(const KernelRequest& request, const Program& program, Oper
         Cycles((row.real() / packed.real() - 1) * (load.access * pe.warp_size).real() *
                pe.scratchpad.async_fill_cost / pe.scratchpad.bandwidth.per_cycle(pe.clock));
   }
+  if (loads_by_element(request, tensor)) {
+    load.access = size_of(tensor.dtype);
+  }
   load.segment = swizzle_of(request);
   load.wraps = gemm_style(style).loads.wrap_edges;
   load.addressing = addressing(request, load, row, operand);
@@ -100,6 +103,10 @@ CopySpec operand_load(const KernelRequest& request, const Program& program, Oper
     }
   }
   return load;
+}
+
+bool loads_by_element(const KernelRequest& request, const Tensor& tensor) {
+  return tensor.extent.columns % gemm_style(request.style).loads.row_multiple != 0;
 }
 
 bool loads_in_turn(const KernelRequest& request) {

@@ -11,6 +11,8 @@ enum class Operand { A, B };
 CopySpec operand_load(const KernelRequest& request, const Program& program, Operand operand,
                       CopySpec plain, MmaMethod mmas);
 
+bool loads_by_element(const KernelRequest& request, const Tensor& tensor);
+
 // Whether B is asked for only once A has come.
 bool loads_in_turn(const KernelRequest& request);
 

@@ -50,24 +50,12 @@ Work gemm_work(const Workload& workload) {
   return work_of(program);
 }
 
-std::string describe_types(const Workload& workload) {
-  std::string text(name_of(workload.dtype));
-  const GemmKeys& gemm = gemm_keys(workload);
-  if (is_packed(workload.dtype_of_b()) && workload.dtype_of_b() != workload.dtype) {
-    text += fmt::format(" by {}", name_of(workload.dtype_of_b()));
-  }
-  if (const std::optional<Count> group = gemm.b_scale_k ? gemm.b_scale_k : gemm.a_scale_k) {
-    text += fmt::format(" in groups of {}", *group);
-  }
-  return text;
-}
-
 std::string describe_gemm(const Workload& workload) {
   const GemmKeys& gemm = gemm_keys(workload);
   const Count batch = gemm.batch_size();
   return fmt::format("{} {}x{}x{}, {}", batch == 1 ? "gemm" : counted(batch, "gemm") + " of",
                      gemm.groups.empty() ? print(*gemm.m) : "(" + describe_span(gemm.groups) + ")",
-                     *gemm.n, *gemm.k, describe_types(workload));
+                     *gemm.n, *gemm.k, describe_gemm_types(workload));
 }
 
 std::string describe_gemm_tiling(const Tiling& tiling) {
@@ -211,6 +199,18 @@ std::optional<std::string> layout_caveat(const Machine& machine, const Program& 
 }
 
 }  // namespace
+
+std::string describe_gemm_types(const Workload& workload) {
+  std::string text(name_of(workload.dtype));
+  const GemmKeys& gemm = gemm_keys(workload);
+  if (is_packed(workload.dtype_of_b()) && workload.dtype_of_b() != workload.dtype) {
+    text += fmt::format(" by {}", name_of(workload.dtype_of_b()));
+  }
+  if (const std::optional<Count> group = gemm.b_scale_k ? gemm.b_scale_k : gemm.a_scale_k) {
+    text += fmt::format(" in groups of {}", *group);
+  }
+  return text;
+}
 
 Dtype gemm_output_dtype(const Workload& workload) {
   const bool is_scaled = workload.parts.find<GemmKeys>() != nullptr && has_scales(workload);

@@ -21,6 +21,13 @@ void lower_tiled_gemm(const KernelRequest& request, Program& program,
 // i32 for integer operands.
 Dtype gemm_output_dtype(const Workload& workload);
 
+// "fp8 in groups of 128".
+std::string describe_gemm_types(const Workload& workload);
+
+// A window of A[m,k], or of a B[k,n] of any other name, less its zero points and times its scales.
+ExactMatrix real_values(const Workload& workload, const Program& program,
+                        const TensorValues& values, const std::string& name, Count matrix,
+                        Offset origin, Extent extent);
 // The right value of one element after the fused steps.
 double after_epilogue(const std::vector<EpilogueStep>& steps, const Program& program,
                       const TensorValues& values, Count matrix, Offset at, double sum);

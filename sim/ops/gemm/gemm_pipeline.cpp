@@ -106,7 +106,9 @@ GemmPipeline::GemmPipeline(const KernelRequest& request, GemmProblem problem,
   const Style& style = request.style;
   const Tensor& a = program.tensors[problem_.a];
   const Tensor& b = program.tensors[problem_.b];
-  const CopyMethod method = load_method(request, a, b);
+  const CopyMethod method = loads_by_element(request, a) || loads_by_element(request, b)
+                                ? CopyMethod::Plain
+                                : load_method(request, a, b);
   check_cluster(request, method, cluster_.area());
   Count stages = *request.tiling.stages;
   if (style.loads.fill_every_stage) {

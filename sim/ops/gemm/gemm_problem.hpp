@@ -48,6 +48,8 @@ struct GemmProblem {
   Dtype sum_dtype;
   ShardedWork work;
 
+  // Where the groups lie one under another in an A and a C of one matrix: the first row of each.
+  std::vector<Count> first_rows;
   // For an A that does not lie in memory as a matrix: writes a gathered copy in place of this one,
   // whose rows and columns are those of the matrix.
   std::function<void(RoleBuilder&, const CopyCall&)> gather_a;

@@ -31,7 +31,8 @@ double after_step(EpilogueStep step, double x, double bias) {
   return x;
 }
 
-// A window of A[m,k] or B[k,n], less its zero points and times its scales.
+}  // namespace
+
 ExactMatrix real_values(const Workload& workload, const Program& program,
                         const TensorValues& values, const std::string& name, Count matrix,
                         Offset origin, Extent extent) {
@@ -58,8 +59,6 @@ ExactMatrix real_values(const Workload& workload, const Program& program,
   }
   return window;
 }
-
-}  // namespace
 
 double after_epilogue(const std::vector<EpilogueStep>& steps, const Program& program,
                       const TensorValues& values, Count matrix, Offset at, double sum) {

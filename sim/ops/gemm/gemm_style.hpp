@@ -59,6 +59,7 @@ struct GemmStyle {
     bool past_the_end = false;
     bool word_an_element = false;
     Count in_turn_up_to = 0;
+    Count row_multiple = 1;
     LoadPoint point = LoadPoint::AfterMma;
     std::vector<Count> awaited_stages;
   } loads;
@@ -110,6 +111,10 @@ struct GemmStyle {
         "With one stage and at most this many accumulators a thread, B is asked for only once A "
         "has come",
         {0, 65536});
+    keys.optional("loads.row_multiple", loads.row_multiple,
+                  "Rows of any other length than a multiple of this load an element at a time, "
+                  "since the compiler cannot tell how they are aligned",
+                  {1, 4096});
     keys.optional("loads.point", loads.point,
                   "Where in a step of warp-level MMAs the loads are issued. Only "
                   "`within_product` hides their instructions");

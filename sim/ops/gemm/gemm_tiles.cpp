@@ -8,6 +8,7 @@
 #include "sim/ops/gemm/gemm_keys.hpp"
 #include "sim/ops/gemm/gemm_style.hpp"
 #include "sim/program/schedules.hpp"
+#include "sim/program/sequence.hpp"
 
 namespace tilesim {
 namespace {
@@ -61,6 +62,7 @@ GemmTiles::GemmTiles(const GemmProblem& problem, Extent tile, Extent cluster,
       cluster_(cluster),
       order_(order),
       is_grouped_(!problem.groups.empty()),
+      first_rows_(problem.first_rows),
       whole_{problem.m, problem.n},
       work_(problem.work) {
   const Extent patch{tile.rows * cluster.rows, tile.columns * cluster.columns};
@@ -130,12 +132,14 @@ TilePlace GemmTiles::place(RoleBuilder& role, const Index& group, const Index& p
       position_of({tiles_m, tiles_n, order_.group, order_.axis},
                   role.let("in_matrix", has_one ? within : within % (tiles_m * tiles_n)));
   const Index across = cluster_.columns == 1 ? 0 : rank_index() / cluster_.rows;
+  const Index top =
+      first_rows_.empty() ? 0 : role.let("top", sequence_of("first_rows", first_rows_)(matrix));
   return {
       matrix,
-      role.let("row", first_row +
+      role.let("row", top + first_row +
                           (position.m * cluster_.rows + rank_index() % cluster_.rows) * tile_.rows),
       role.let("column", first_column + (position.n * cluster_.columns + across) * tile_.columns),
-      {row_end, column_end}};
+      {row_end.is(kNoLimit) ? row_end : role.let("bottom", top + row_end), column_end}};
 }
 
 }  // namespace tilesim

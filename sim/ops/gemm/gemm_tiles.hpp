@@ -31,6 +31,7 @@ class GemmTiles {
   // That of the first share.
   TileOrder<Count> order_;
   bool is_grouped_;
+  std::vector<Count> first_rows_;
   Extent whole_;
   ShardedWork work_;
   GroupShares patches_;
