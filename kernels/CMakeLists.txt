@@ -49,6 +49,8 @@ set(portable_sources
 set(hopper_sources
   atomic/tile_atomic.cu
   attention/flash.cu
+  gemm/narrow_tma_gemm.cu
+  gemm/scaled_tma_gemm.cu
   gemm/tma_gemm.cu
   probes/clusters.cu
   probes/tma_loads.cu
@@ -87,4 +89,4 @@ target_compile_options(tilesim-gpu PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")
 target_include_directories(tilesim-gpu SYSTEM PRIVATE ${TILESIM_CUPTI_INCLUDE_DIR})
 target_link_libraries(tilesim-gpu PRIVATE
-  tilesim_gpu_host CUDA::cudart_static CUDA::cublas Threads::Threads ${TILESIM_CUPTI_LIBRARY})
+  tilesim_gpu_host CUDA::cudart_static CUDA::cublasLt Threads::Threads ${TILESIM_CUPTI_LIBRARY})

@@ -17,8 +17,8 @@ class AttentionExperiment : public Experiment {
   explicit AttentionExperiment(const AttentionShape& shape)
       : shape_(shape),
         q_(random_normal(shape.dtype, shape.q_elements(), 1)),
-        k_(random_normal(shape.dtype, shape.kv_elements(), 2)),
-        v_(random_normal(shape.dtype, shape.kv_elements(), 3)),
+        k_(random_normal(shape.kv_dtype, shape.kv_elements(), 2)),
+        v_(random_normal(shape.kv_dtype, shape.kv_elements(), 3)),
         out_(shape.q_elements() * kHalfBytes) {}
 
   void poison() override { out_.poison(); }
@@ -86,7 +86,7 @@ Buffer shuffled_page_table(const DecodeCase& decode) {
 Buffer page_pool(const DecodeCase& decode) {
   const AttentionShape& shape = decode.shape;
   Buffer pool(shape.kv_elements() / shape.seq_kv * decode.pages_per_sequence() * decode.page_size *
-              kHalfBytes);
+              bytes_of(shape.kv_dtype));
   pool.poison();
   return pool;
 }
@@ -124,7 +124,8 @@ class DecodeExperiment final : public AttentionExperiment {
     gpu::launch(kernel_,
                 {.blocks = shape.batch * shape.kv_heads * decode.head_tiles() * decode.partitions(),
                  .threads = 32 * decode.warps,
-                 .smem_bytes = decode_smem_bytes(shape.head_dim, decode.warps, decode.stages)},
+                 .smem_bytes = decode_smem_bytes(shape.head_dim, shape.kv_dtype, decode.warps,
+                                                 decode.stages)},
                 arguments_);
     if (decode.partitions() > 1) {
       launch_merge(arguments_);

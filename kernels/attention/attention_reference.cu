@@ -31,10 +31,9 @@ __global__ void compare_attention(AttentionTensors tensors, float* worst) {
       shape.causal ? shape.seq_kv - shape.seq_q + query % shape.seq_q + 1 : shape.seq_kv;
   const int warp = threadIdx.x / kWarpSize;
   const auto element = [&](const void* tensor, std::int64_t row, int part) -> double {
+    const Dtype dtype = tensor == tensors.k || tensor == tensors.v ? shape.kv_dtype : shape.dtype;
     const int column = part * kWarpSize + lane_index();
-    return column < shape.head_dim
-               ? read_element(tensor, shape.dtype, row * shape.head_dim + column)
-               : 0;
+    return column < shape.head_dim ? read_element(tensor, dtype, row * shape.head_dim + column) : 0;
   };
 
   double q[kMostPerLane];

@@ -5,6 +5,7 @@
 #include "kernels/attention/softmax.cuh"
 #include "kernels/ptx/async_copy.cuh"
 #include "kernels/ptx/swizzle.cuh"
+#include "kernels/ptx/widen.cuh"
 #include "kernels/runtime/select.hpp"
 
 namespace tilesim::gpu {
@@ -38,11 +39,11 @@ struct DecodeBlock {
 
 // Copies one warp's tokens, a step at a time. It looks each page up a step early, so that the
 // copies never wait for the page table.
-template <int HeadDim>
+template <int RowBytes>
 class PagedReader {
  public:
-  using Tile = SwizzledTile<HeadDim * kHalfBytes>;
-  static constexpr int kTileBytes = kDecodeTokens * HeadDim * kHalfBytes;
+  using Tile = SwizzledTile<RowBytes>;
+  static constexpr int kTileBytes = kDecodeTokens * RowBytes;
 
   __device__ PagedReader(const DecodeArguments& arguments, const DecodeBlock& block, int token)
       : arguments_(arguments), block_(block), token_(token), page_(look_up()) {}
@@ -86,28 +87,60 @@ class PagedReader {
   int page_;
 };
 
-template <int HeadDim>
+// Only f16 has a quick conversion from fp8, so over such a cache Q is converted to f16 as well.
+template <class Half, Dtype Kv>
+using Factor = std::conditional_t<Kv == Dtype::Fp8, F16, Half>;
+
+template <class Half>
+__device__ std::uint32_t as_f16(std::uint32_t pair) {
+  return Half::kDtype == Dtype::F16
+             ? pair
+             : pack<F16>(__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000));
+}
+
+// ldmatrix moves fp8 two at a time, so of every 16 columns a thread gets four neighbours, in place
+// of two pairs. Q is loaded to match, and the output comes out so.
+__device__ int first_of_four(int index) {
+  return index / 8 * 16 + lane_index() % 4 * 4;
+}
+
+template <class Half, Dtype Kv, int HeadDim>
 __device__ void load_queries(Fragment (&q)[HeadDim / 16], const void* all,
                              const DecodeBlock& block) {
   const auto* pairs = static_cast<const std::uint32_t*>(all) + block.first_head * (HeadDim / 2);
 #pragma unroll
   for (int word = 0; word < HeadDim / 4; ++word) {
     const int head = lane_index() / 4 + 8 * row_half_of(2 * word);
-    q[word / 4].words[word % 4] =
-        head < block.heads ? __ldg(pairs + (head * HeadDim + column_of(2 * word)) / 2) : 0;
+    const int column =
+        Kv == Dtype::Fp8 ? first_of_four(2 * word) + word % 4 / 2 * 2 : column_of(2 * word);
+    const std::uint32_t pair =
+        head < block.heads ? __ldg(pairs + (head * HeadDim + column) / 2) : 0;
+    q[word / 4].words[word % 4] = Kv == Dtype::Fp8 ? as_f16<Half>(pair) : pair;
   }
 }
 
-template <class Half, int HeadDim>
+template <class Half, Dtype Kv, int HeadDim>
 __device__ void attend(float (&output)[HeadDim / 2], OnlineSoftmax& softmax,
                        const Fragment (&q)[HeadDim / 16], SmemAddress stage, int live_tokens) {
-  using Reader = PagedReader<HeadDim>;
+  using Reader = PagedReader<bytes_of(Kv, HeadDim)>;
+  // Of one ldmatrix.
+  constexpr int kColumns = 32 / bytes_of(Kv);
   const typename Reader::Tile k{stage};
   const typename Reader::Tile v{stage + Reader::kTileBytes};
   float scores[kDecodeTokens / 2] = {};
 #pragma unroll
-  for (int column = 0; column < HeadDim; column += 16) {
-    mma_16x16x16<Half>(scores, q[column / 16], k.load_b_stored_n_by_k(0, column));
+  for (int column = 0; column < HeadDim; column += kColumns) {
+    const Fragment keys = k.load_b_stored_n_by_k(0, column / kColumns * 16);
+    if constexpr (Kv == Dtype::Fp8) {
+#pragma unroll
+      for (int part = 0; part < 2; ++part) {
+        const uint2 first = widen_fp8(keys.words[part]);
+        const uint2 later = widen_fp8(keys.words[part + 2]);
+        mma_16x16x16<Half>(scores, q[column / 16 + part], {{first.x, first.y, later.x, later.y}});
+      }
+    } else {
+      mma_16x16x16<Half>(scores, q[column / 16], keys);
+    }
   }
 #pragma unroll
   for (int index = 0; index < kDecodeTokens / 2; ++index) {
@@ -116,12 +149,24 @@ __device__ void attend(float (&output)[HeadDim / 2], OnlineSoftmax& softmax,
   softmax.update(scores, output);
   const Fragment weights = pack_fragment<Half>(scores);
 #pragma unroll
-  for (int column = 0; column < HeadDim; column += 16) {
-    mma_16x16x16<Half>(output + column / 2, weights, v.load_b_stored_k_by_n(0, column));
+  for (int column = 0; column < HeadDim; column += kColumns) {
+    const Fragment values = v.load_b_stored_k_by_n(0, column / kColumns * 16);
+    if constexpr (Kv == Dtype::Fp8) {
+#pragma unroll
+      for (int part = 0; part < 2; ++part) {
+        // A word has two columns of two tokens. The even columns take one MMA, and the odd another.
+        const uint2 first = widen_fp8(__byte_perm(values.words[2 * part], 0, 0x3120));
+        const uint2 later = widen_fp8(__byte_perm(values.words[2 * part + 1], 0, 0x3120));
+        mma_16x16x16<Half>(output + column / 2 + 8 * part, weights,
+                           {{first.x, later.x, first.y, later.y}});
+      }
+    } else {
+      mma_16x16x16<Half>(output + column / 2, weights, values);
+    }
   }
 }
 
-// What a warp leaves in its own part of shared memory. It fits where one stage was.
+// What a warp leaves in its own part of shared memory.
 template <int HeadDim>
 struct WarpResult {
   float top[kDecodeHeads];
@@ -131,6 +176,7 @@ struct WarpResult {
   // Pairs are permuted within a row, or the rows of one store would share their banks.
   __device__ float2& pair(int head, int index) { return output[head][index ^ (head % 4 * 4)]; }
 
+  template <Dtype Kv>
   __device__ void write(const float (&sums)[HeadDim / 2], const OnlineSoftmax& softmax) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -142,7 +188,12 @@ struct WarpResult {
       }
 #pragma unroll
       for (int index = 2 * half; index < HeadDim / 2; index += 4) {
-        pair(head, column_of(index) / 2) = {sums[index], sums[index + 1]};
+        if constexpr (Kv == Dtype::Fp8) {
+          const int even = index / 8 * 8 + 2 * half + index / 4 % 2;
+          pair(head, first_of_four(index) / 2 + even % 2) = {sums[even], sums[even + 4]};
+        } else {
+          pair(head, column_of(index) / 2) = {sums[index], sums[index + 1]};
+        }
       }
     }
   }
@@ -185,22 +236,23 @@ __device__ void combine_warps(const DecodeArguments& arguments, const DecodeBloc
   }
 }
 
-template <class Half, int HeadDim>
+template <class Half, Dtype Kv, int HeadDim>
 __global__ void __launch_bounds__(kMostThreads)
     decode_partition(const __grid_constant__ DecodeArguments arguments) {
-  constexpr int kStageBytes = 2 * PagedReader<HeadDim>::kTileBytes;
-  static_assert(sizeof(WarpResult<HeadDim>) == decode_smem_bytes(HeadDim, 1, 1));
+  using Reader = PagedReader<bytes_of(Kv, HeadDim)>;
+  constexpr int kStageBytes = 2 * Reader::kTileBytes;
+  static_assert(sizeof(WarpResult<HeadDim>) == decode_smem_bytes(HeadDim, Kv, 1, 1));
   const DecodeCase& decode = arguments.decode;
   const DecodeBlock block(decode);
   const int warp = warp_index();
-  const int warp_bytes = decode_smem_bytes(HeadDim, 1, decode.stages);
+  const int warp_bytes = decode_smem_bytes(HeadDim, Kv, 1, decode.stages);
   unsigned char* own_smem = dynamic_smem() + warp * warp_bytes;
   const SmemAddress ring = smem_address(own_smem);
   const int first_token = block.tokens.begin + warp * kDecodeTokens;
 
-  PagedReader<HeadDim> reader(arguments, block, first_token);
+  Reader reader(arguments, block, first_token);
   Fragment q[HeadDim / 16];
-  load_queries<HeadDim>(q, arguments.q, block);
+  load_queries<Half, Kv, HeadDim>(q, arguments.q, block);
 #pragma unroll 1
   for (int slot = 0; slot < decode.stages; ++slot) {
     reader.fetch_next(ring + slot * kStageBytes);
@@ -213,12 +265,12 @@ __global__ void __launch_bounds__(kMostThreads)
     const SmemAddress stage = ring + slot * kStageBytes;
     wait_copies<kMostStages - 1>(decode.stages - 1);
     __syncwarp();
-    attend<Half, HeadDim>(output, softmax, q, stage, block.tokens.end - token);
+    attend<Factor<Half, Kv>, Kv, HeadDim>(output, softmax, q, stage, block.tokens.end - token);
     __syncwarp();
     reader.fetch_next(stage);
     slot = slot + 1 == decode.stages ? 0 : slot + 1;
   }
-  reinterpret_cast<WarpResult<HeadDim>*>(own_smem)->write(output, softmax);
+  reinterpret_cast<WarpResult<HeadDim>*>(own_smem)->template write<Kv>(output, softmax);
   __syncthreads();
   combine_warps<Half, HeadDim>(arguments, block, warp_bytes);
 }
@@ -227,8 +279,13 @@ __global__ void __launch_bounds__(kMostThreads)
 
 DecodeKernel decode_kernel(const AttentionShape& shape) {
   return select_compiled<kDecodeHeadDims>(shape.head_dim, [&]<int HeadDim>() -> DecodeKernel {
-    return shape.dtype == Dtype::F16 ? decode_partition<F16, HeadDim>
-                                     : decode_partition<Bf16, HeadDim>;
+    const bool f16 = shape.dtype == Dtype::F16;
+    if (shape.kv_dtype == Dtype::Fp8) {
+      return f16 ? decode_partition<F16, Dtype::Fp8, HeadDim>
+                 : decode_partition<Bf16, Dtype::Fp8, HeadDim>;
+    }
+    return f16 ? decode_partition<F16, Dtype::F16, HeadDim>
+               : decode_partition<Bf16, Dtype::Bf16, HeadDim>;
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include "kernels/attention/attention_kernels.hpp"
 #include "kernels/attention/softmax.cuh"
-#include "kernels/runtime/elements.cuh"
+#include "kernels/ptx/half.cuh"
 #include "kernels/runtime/launch.hpp"
 
 namespace tilesim::gpu {
@@ -60,8 +60,9 @@ __global__ void merge_partitions(const __grid_constant__ DecodeArguments argumen
     for (int other = 1; other < kWarps; ++other) {
       mean.add(by_warp[other][lane_index()]);
     }
-    write_element(arguments.out, shape.dtype, head * shape.head_dim + column,
-                  mean.sum / mean.total);
+    const std::uint32_t pair = shape.dtype == Dtype::F16 ? pack<F16>(mean.sum / mean.total, 0)
+                                                         : pack<Bf16>(mean.sum / mean.total, 0);
+    static_cast<std::uint16_t*>(arguments.out)[head * shape.head_dim + column] = pair;
   }
 }
 

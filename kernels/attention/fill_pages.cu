@@ -8,9 +8,9 @@ namespace {
 __global__ void scatter_to_pages(AttentionTensors dense, DecodeArguments paged) {
   const AttentionShape& shape = dense.shape;
   const int page_size = paged.decode.page_size;
-  const int chunks_per_row = shape.head_dim / 8;
-  for (std::int64_t chunk = grid_thread(); chunk < shape.kv_elements() / 8;
-       chunk += grid_threads()) {
+  const int chunks_per_row = bytes_of(shape.kv_dtype, shape.head_dim) / 16;
+  const std::int64_t chunks = bytes_of(shape.kv_dtype, shape.kv_elements()) / 16;
+  for (std::int64_t chunk = grid_thread(); chunk < chunks; chunk += grid_threads()) {
     const std::int64_t row = chunk / chunks_per_row;
     const std::int64_t token = row % shape.seq_kv;
     const std::int64_t head = row / shape.seq_kv % shape.kv_heads;

@@ -10,6 +10,9 @@
 
 namespace tilesim::gpu {
 
+// What the loop does besides multiplying.
+enum class Scaling { None, Blocks, WeightGroups };
+
 // C[batch, m, n] = A[batch, m, k] B[batch, k, n].
 struct GemmShape {
   int m = 1;
@@ -21,6 +24,12 @@ struct GemmShape {
   // B is stored as [batch, n, k].
   bool transpose_b = false;
   Dtype dtype = Dtype::F16;
+  Dtype b_dtype = Dtype::F16;
+  Dtype out_dtype = Dtype::F16;
+  Scaling scaling = Scaling::None;
+  // Elements along k that share a scale.
+  int scale_k = 0;
+  bool zero_points = false;
 
   constexpr int a_matrices() const { return broadcast_a ? 1 : batch; }
   constexpr std::int64_t c_elements() const { return std::int64_t{batch} * m * n; }
@@ -54,6 +63,7 @@ struct AttentionShape {
   int head_dim = 0;
   bool causal = false;
   Dtype dtype = Dtype::F16;
+  Dtype kv_dtype = Dtype::F16;
 
   constexpr int group() const { return q_heads / kv_heads; }
   constexpr std::int64_t q_elements() const {

@@ -7,11 +7,20 @@
 
 namespace tilesim::gpu {
 
-Dtype read_half_dtype(const Row& row) {
-  const Dtype dtype = row.choice("dtype", {{"f16", Dtype::F16}, {"bf16", Dtype::Bf16}}, Dtype::F16);
-  row.forbid({"b_dtype", "out_dtype"}, "These kernels keep one type throughout.",
-             dtype == Dtype::F16 ? "f16" : "bf16");
-  return dtype;
+std::string name_of(Dtype dtype) {
+  constexpr std::array kNames{"f16", "bf16", "f32", "i32", "tf32", "fp8", "i8", "i4"};
+  return kNames.at(static_cast<std::size_t>(dtype));
+}
+
+Dtype read_dtype(const Row& row, std::string_view key, const std::vector<Dtype>& allowed) {
+  std::vector<std::string> names;
+  for (const Dtype dtype : allowed) {
+    if (row.text(key).empty() || row.text(key) == name_of(dtype)) {
+      return dtype;
+    }
+    names.push_back(name_of(dtype));
+  }
+  row.refuse(key, "Use " + Row::either(names) + ".");
 }
 
 void require_hopper(const DeviceFacts& device, const std::string& what,
@@ -38,7 +47,7 @@ void require_grid(double blocks) {
 }
 
 void require_aligned_rows(const Row& row, std::string_view key, int elements, Dtype dtype) {
-  const int multiple = 16 / bytes_of(dtype);
+  const int multiple = 128 / bits_of(dtype);
   if (elements % multiple != 0) {
     row.refuse(
         key, "Rows must be whole 16 B chunks: use a multiple of " + std::to_string(multiple) + ".");

@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "kernels/cases/row.hpp"
 #include "kernels/runtime/device_facts.hpp"
@@ -15,8 +16,9 @@ namespace tilesim::gpu {
 inline constexpr int kLargestDimension = 1 << 24;
 inline constexpr int kLargestCount = 1 << 16;
 
-// Reads `dtype`, f16 or bf16, and holds `b_dtype` and `out_dtype` to it.
-Dtype read_half_dtype(const Row& row);
+// Reads a type that must be one of `allowed`. If the row has none, it is the first.
+Dtype read_dtype(const Row& row, std::string_view key, const std::vector<Dtype>& allowed);
+std::string name_of(Dtype dtype);
 
 void require_hopper(const DeviceFacts& device, const std::string& what, const std::string& instead);
 

@@ -6,7 +6,9 @@
 namespace tilesim::gpu {
 namespace {
 
-AttentionShape read_shape(const Row& row, const DeviceFacts& device) {
+AttentionShape read_shape(const Row& row, const DeviceFacts& device, bool takes_fp8_cache) {
+  const Dtype dtype = read_dtype(row, "dtype", {Dtype::F16, Dtype::Bf16});
+  read_dtype(row, "out_dtype", {dtype});
   const int q_heads = row.integer("q_heads", 1, kLargestCount);
   const AttentionShape shape{
       .batch = row.optional_integer("batch", 1, kLargestCount).value_or(1),
@@ -16,7 +18,9 @@ AttentionShape read_shape(const Row& row, const DeviceFacts& device) {
       .seq_kv = row.integer("seq_kv", 1, kLargestDimension),
       .head_dim = row.integer("head_dim", 1, kLargestCount),
       .causal = row.flag("causal"),
-      .dtype = read_half_dtype(row)};
+      .dtype = dtype,
+      .kv_dtype = read_dtype(
+          row, "b_dtype", takes_fp8_cache ? std::vector{dtype, Dtype::Fp8} : std::vector{dtype})};
   if (shape.q_heads % shape.kv_heads != 0) {
     row.refuse("kv_heads", "It must divide q_heads.");
   }
@@ -28,8 +32,9 @@ AttentionShape read_shape(const Row& row, const DeviceFacts& device) {
   if (row.flag("pre_load_v")) {
     row.refuse("pre_load_v", "These kernels always load V with K. Leave it empty.");
   }
-  const double rows = 1.0 * shape.q_heads * shape.seq_q + 1.0 * shape.kv_heads * shape.seq_kv;
-  require_memory(device, 2 * rows * shape.batch * shape.head_dim * kHalfBytes);
+  const double rows = 1.0 * shape.q_heads * shape.seq_q * kHalfBytes +
+                      1.0 * shape.kv_heads * shape.seq_kv * bytes_of(shape.kv_dtype);
+  require_memory(device, 2 * rows * shape.batch * shape.head_dim);
   return shape;
 }
 
@@ -87,7 +92,7 @@ int resolve_token_count(Row& row, std::string_view key, int absent) {
 
 AttentionCase read_attention_case(Row& row, const DeviceFacts& device) {
   require_hopper(device, "cuda_attention", "Only cuda_decode runs on it.");
-  AttentionCase attention{.shape = read_shape(row, device)};
+  AttentionCase attention{.shape = read_shape(row, device, false)};
   row.forbid({"partition", "page_size"}, "Only cuda_decode has it.");
   attention.tile = resolve_tile(row, attention.shape.head_dim);
   attention.stages = resolve_stages(row, device, {.least = 1, .preferred = 2}, [&](int stages) {
@@ -97,7 +102,7 @@ AttentionCase read_attention_case(Row& row, const DeviceFacts& device) {
 }
 
 DecodeCase read_decode_case(Row& row, const DeviceFacts& device) {
-  DecodeCase decode{.shape = read_shape(row, device)};
+  DecodeCase decode{.shape = read_shape(row, device, true)};
   const AttentionShape& shape = decode.shape;
   if (shape.seq_q != 1) {
     row.refuse("seq_q", "cuda_decode takes one query token. Use cuda_attention.");
@@ -107,7 +112,7 @@ DecodeCase read_decode_case(Row& row, const DeviceFacts& device) {
   }
   decode.warps = resolve_decode_warps(row);
   decode.stages = resolve_stages(row, device, {.least = 1, .preferred = 2}, [&](int stages) {
-    return decode_smem_bytes(shape.head_dim, decode.warps, stages);
+    return decode_smem_bytes(shape.head_dim, shape.kv_dtype, decode.warps, stages);
   });
   decode.page_size = resolve_token_count(row, "page_size", kDecodeTokens);
 

@@ -25,6 +25,33 @@ std::string default_kernel(const Row& row, Op op, const DeviceFacts& device) {
   return "cuda_atomic";
 }
 
+// The simulator has a style of its own for these, and writes that name into its predictions.
+std::string variant_name(const GemmCase& gemm) {
+  if (gemm.kernel == GemmKernel::Cublas) {
+    return is_half(gemm.shape.dtype) ? "cublas" : "cublas_" + name_of(gemm.shape.dtype);
+  }
+  if (gemm.shape.scaling == Scaling::None) {
+    return "cuda_tma";
+  }
+  return gemm.shape.scaling == Scaling::Blocks ? "cuda_tma_scaled" : "cuda_tma_i4";
+}
+
+GemmCase read_gemm_or_variant(Row& row, const DeviceFacts& device) {
+  const std::string name = row.text("kernel");
+  for (const auto& [family, kernel] :
+       {std::pair<std::string, GemmKernel>{"cuda_tma", GemmKernel::Tma},
+        {"cuda_async", GemmKernel::Async},
+        {"cublas", GemmKernel::Cublas}}) {
+    if (name.starts_with(family)) {
+      const GemmCase gemm = read_gemm_case(row, kernel, device);
+      if (name == family || name == variant_name(gemm)) {
+        return gemm;
+      }
+    }
+  }
+  row.refuse("kernel", "Use cuda_tma, cuda_async or cublas.");
+}
+
 Conditions read_conditions(const Row& row) {
   row.forbid({"clock_mhz"}, "tilesim-gpu never pins the clock.");
   return {.cold = row.choice("cache", {{"cold", true}, {"warm", false}}, true),
@@ -40,12 +67,7 @@ Case read_case(Row& row, const DeviceFacts& device) {
     row.set("kernel", default_kernel(row, op, device));
   }
   if (op == Op::Gemm) {
-    const GemmKernel kernel = row.choice("kernel",
-                                         {{"cuda_tma", GemmKernel::Tma},
-                                          {"cuda_async", GemmKernel::Async},
-                                          {"cublas", GemmKernel::Cublas}},
-                                         GemmKernel::Tma);
-    return {read_gemm_case(row, kernel, device), conditions};
+    return {read_gemm_or_variant(row, device), conditions};
   }
   if (op == Op::AtomicReduce) {
     if (row.text("kernel") != "cuda_atomic") {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/runtime/dtype.hpp"
+
 // The tilings that are compiled, and the shared memory that each needs. Stages, clusters, tile
 // orders and schedules are chosen at run time. To compile another tiling, add it to its list.
 namespace tilesim::gpu {
@@ -10,8 +12,11 @@ namespace tilesim::gpu {
 inline constexpr int kMostStages = 8;
 inline constexpr int kHalfBytes = 2;
 // TMA moves 128 B rows, which is the width of the swizzle; a warp stores 16 of them at a time.
-inline constexpr int kPanelColumns = 64;
+inline constexpr int kPanelRowBytes = 128;
+inline constexpr int kPanelColumns = kPanelRowBytes / kHalfBytes;
 inline constexpr int kWarpRows = 16;
+// Of one WGMMA.
+inline constexpr int kBandRows = 64;
 
 struct GemmTile {
   int m = 0;
@@ -20,7 +25,9 @@ struct GemmTile {
   // Those that compute: a producer warp is not counted.
   int warps = 0;
 
-  constexpr int stage_bytes() const { return (m + n) * k * kHalfBytes; }
+  constexpr int stage_bytes(Dtype a = Dtype::F16, Dtype b = Dtype::F16) const {
+    return bytes_of(a, m * k) + bytes_of(b, n * k);
+  }
   bool operator==(const GemmTile&) const = default;
 };
 
@@ -40,6 +47,45 @@ inline constexpr auto kTmaTiles = std::to_array<GemmTile>({
     {64, 256, 64, 4},
     {64, 64, 64, 4},
     {64, 64, 128, 4},
+    {32, 128, 64, 4},
+    {32, 192, 64, 4},
+    {32, 256, 64, 4},
+});
+
+// In another type, k spans the same bytes.
+template <Dtype Type>
+inline constexpr auto kTmaTilesIn = [] {
+  auto tiles = kTmaTiles;
+  for (GemmTile& tile : tiles) {
+    tile.k = tile.k * kHalfBytes / bytes_of(Type);
+  }
+  return tiles;
+}();
+
+// Block-scaled FP8 has a scale for this many k of each row of A, and for a square of B with this
+// side. A step takes one block, and its product needs as many registers as the sums.
+inline constexpr int kScaleBlock = 128;
+inline constexpr auto kBlockScaledTiles = std::to_array<GemmTile>({
+    {128, 128, kScaleBlock, 8},
+    {128, 64, kScaleBlock, 4},
+    {128, 64, kScaleBlock, 8},
+    {256, 64, kScaleBlock, 8},
+    {64, 128, kScaleBlock, 4},
+    {64, 64, kScaleBlock, 4},
+});
+
+// The 4-bit weights in 16 B, which is also the smallest group.
+inline constexpr int kWeightsPerChunk = 32;
+inline constexpr auto kI4Tiles = std::to_array<GemmTile>({
+    {128, 128, 128, 8},
+    {64, 128, 128, 8},
+    {64, 256, 128, 8},
+    {64, 64, 128, 4},
+    {32, 128, 256, 8},
+    {32, 64, 256, 4},
+    {16, 128, 256, 8},
+    {16, 128, 128, 8},
+    {16, 64, 256, 4},
 });
 
 inline constexpr auto kAsyncTiles = std::to_array<GemmTile>({
@@ -57,10 +103,6 @@ inline constexpr auto kAsyncTiles = std::to_array<GemmTile>({
 // A warp's results leave through two buffers in turn.
 inline constexpr int kStagingBytesPerWarp = 2 * kWarpRows * kPanelColumns * kHalfBytes;
 inline constexpr int kRingBarrierBytes = 16 * kMostStages;
-
-constexpr int tma_smem_bytes(const GemmTile& tile, int stages) {
-  return stages * tile.stage_bytes() + tile.warps * kStagingBytesPerWarp + kRingBarrierBytes;
-}
 
 // The results leave through the pipeline's own space.
 constexpr int async_smem_bytes(const GemmTile& tile, int stages) {
@@ -103,9 +145,11 @@ inline constexpr std::array kDecodeWarps{4, 2, 1, 8};
 inline constexpr int kDecodeHeads = 16;
 inline constexpr int kDecodeTokens = 16;
 
-// Each warp has a ring of K and V, and two f32 statistics for each head.
-constexpr int decode_smem_bytes(int head_dim, int warps, int stages) {
-  return warps * (stages * 2 * kDecodeTokens * head_dim * kHalfBytes + 2 * kDecodeHeads * 4);
+// Each warp has a ring of K and V, where its f32 output goes at the end, and two f32 statistics for
+// each head.
+constexpr int decode_smem_bytes(int head_dim, Dtype kv_dtype, int warps, int stages) {
+  const int ring = bytes_of(kv_dtype, stages * 2 * kDecodeTokens * head_dim);
+  return warps * (std::max(ring, kDecodeHeads * head_dim * 4) + 2 * kDecodeHeads * 4);
 }
 
 }  // namespace tilesim::gpu

@@ -12,32 +12,64 @@
 namespace tilesim::gpu {
 namespace {
 
+constexpr int kLargestI8 = 127;
+
+Buffer random_factor(Dtype dtype, std::int64_t count, unsigned seed) {
+  if (dtype == Dtype::I4) {
+    return random_bytes(bytes_of(dtype, count), seed);
+  }
+  return dtype == Dtype::I8 ? random_integers(dtype, count, kLargestI8, seed)
+                            : random_normal(dtype, count, seed);
+}
+
+Buffer random_table(const ScaleTable& table, unsigned seed) {
+  if (table.elements() == 0) {
+    return {};
+  }
+  return table.dtype == Dtype::I4 ? random_factor(table.dtype, table.elements(), seed)
+                                  : random_scales(table.dtype, table.elements(), seed);
+}
+
 class GemmExperiment : public Experiment {
  public:
   explicit GemmExperiment(const GemmShape& shape)
       : shape_(shape),
-        a_(random_normal(shape.dtype, std::int64_t{shape.a_matrices()} * shape.m * shape.k, 1)),
-        b_(random_normal(shape.dtype, std::int64_t{shape.batch} * shape.k * shape.n, 2)),
-        c_(shape.c_elements() * kHalfBytes) {}
+        a_(random_factor(shape.dtype, std::int64_t{shape.a_matrices()} * shape.m * shape.k, 1)),
+        b_(random_factor(shape.b_dtype, std::int64_t{shape.batch} * shape.k * shape.n, 2)),
+        c_(bytes_of(shape.out_dtype, shape.c_elements())),
+        scales_{random_table(scale_tables(shape, {})[0], 3),
+                random_table(scale_tables(shape, {})[1], 4)} {}
 
   void poison() override {
     c_.poison();
     partials_.poison();
   }
 
-  double error() override { return gemm_error(tensors()); }
+  double error() override {
+    // The root mean square of a 4-bit weight less a zero point.
+    constexpr double kTypicalWeight = 6.5;
+    return gemm_error(tensors(), scales(),
+                      std::sqrt(shape_.k) * (shape_.b_dtype == Dtype::I4 ? kTypicalWeight : 1));
+  }
 
-  // Each part that is added in 16 bits is rounded again. Tensor cores truncate as they accumulate,
-  // which grows with k.
+  // Integers are exact. A weight is rounded once it is scaled, and so is each part that is added in
+  // the result's type.
   double tolerance() const override {
-    return unit_roundoff(shape_.dtype) * (2 + 3 * std::sqrt(rounded_parts() - 1)) +
-           shape_.k * 0x1p-25;
+    if (shape_.dtype == Dtype::I8) {
+      return 0;
+    }
+    const double roundings =
+        (shape_.b_dtype == Dtype::I4 ? 5 : 2) + 3 * std::sqrt(rounded_parts() - 1);
+    return unit_roundoff(shape_.out_dtype) * roundings + truncation();
   }
 
  protected:
   virtual int rounded_parts() const { return 1; }
+  // How many products of fp8 the tensor cores add up, before their sum is added in f32.
+  virtual int fp8_depth() const { return shape_.scaling == Scaling::None ? shape_.k : kScaleBlock; }
 
   GemmTensors tensors() const { return {shape_, a_.data(), b_.data(), c_.data()}; }
+  ScaleTensors scales() const { return {scales_[0].data(), scales_[1].data()}; }
 
   float* allocate_partials(std::int64_t elements) {
     partials_ = Buffer(elements * std::int64_t{sizeof(float)});
@@ -45,10 +77,19 @@ class GemmExperiment : public Experiment {
   }
 
  private:
+  // Tensor cores truncate as they accumulate, which grows with k. In fp8 they keep only 14 bits.
+  double truncation() const {
+    if (shape_.dtype == Dtype::Fp8) {
+      return std::sqrt(fp8_depth()) * 0x1p-11;
+    }
+    return shape_.dtype == Dtype::Tf32 ? (shape_.k + 64) * 0x1p-25 : shape_.k * 0x1p-25;
+  }
+
   GemmShape shape_;
   Buffer a_;
   Buffer b_;
   Buffer c_;
+  std::array<Buffer, 2> scales_;
   Buffer partials_;
 };
 
@@ -64,14 +105,17 @@ GemmGrid plan_grid(const GemmCase& gemm, const void* kernel, LaunchShape& launch
 
 class CublasExperiment final : public GemmExperiment {
  public:
-  using GemmExperiment::GemmExperiment;
+  explicit CublasExperiment(const GemmShape& shape) : GemmExperiment(shape), gemm_(tensors()) {}
 
-  void launch() override { launch_cublas_gemm(tensors()); }
+  void launch() override { gemm_.launch(); }
   std::optional<int> spills() const override { return std::nullopt; }
 
  private:
   // cuBLAS may split k and add the parts in 16 bits.
   int rounded_parts() const override { return 8; }
+  int fp8_depth() const override { return kScaleBlock; }
+
+  CublasGemm gemm_;
 };
 
 class AsyncExperiment final : public GemmExperiment {
@@ -106,13 +150,20 @@ class AsyncExperiment final : public GemmExperiment {
   AsyncGemmArguments arguments_;
 };
 
+TmaGemmKernel tma_kernel_for(const GemmShape& shape, const GemmTile& tile) {
+  if (shape.scaling != Scaling::None) {
+    return scaled_tma_gemm_kernel(shape, tile);
+  }
+  return is_half(shape.dtype) ? tma_gemm_kernel(shape, tile) : narrow_tma_gemm_kernel(shape, tile);
+}
+
 class TmaExperiment final : public GemmExperiment {
  public:
   explicit TmaExperiment(const GemmCase& gemm)
       : GemmExperiment(gemm.shape),
-        kernel_(tma_gemm_kernel(gemm.shape, gemm.tile)),
+        kernel_(tma_kernel_for(gemm.shape, gemm.tile)),
         launch_shape_{.threads = 32 * (gemm.tile.warps + 1),
-                      .smem_bytes = tma_smem_bytes(gemm.tile, gemm.stages),
+                      .smem_bytes = tma_smem_bytes(gemm.shape, gemm.tile, gemm.stages),
                       .cluster = gemm.cluster_m * gemm.cluster_n},
         arguments_{.shape = gemm.shape,
                    .grid = plan_grid(gemm, address_of(kernel_), launch_shape_),
@@ -120,6 +171,7 @@ class TmaExperiment final : public GemmExperiment {
                    .schedule = gemm.schedule,
                    .fixup = gemm.fixup} {
     describe_tensors(gemm);
+    describe_scales(gemm);
     allocate_fixup(gemm);
   }
 
@@ -142,15 +194,32 @@ class TmaExperiment final : public GemmExperiment {
   // Blocks that share a tile each fetch an equal share of its rows.
   void describe_tensors(const GemmCase& gemm) {
     const auto [shape, a, b, c] = tensors();
+    const GemmTile& tile = gemm.tile;
+    const auto panel_width = [](Dtype dtype) { return 8 * kPanelRowBytes / bits_of(dtype); };
     arguments_.a = make_tensor_map({a, shape.dtype, shape.a_matrices(), shape.m, shape.k},
-                                   {gemm.tile.m / gemm.cluster_n, kPanelColumns});
+                                   {tile.m / gemm.cluster_n, panel_width(shape.dtype)});
+    const int b_width = std::min(tile.k, panel_width(shape.b_dtype));
     arguments_.b = shape.transpose_b
-                       ? make_tensor_map({b, shape.dtype, shape.batch, shape.n, shape.k},
-                                         {gemm.tile.n / gemm.cluster_m, kPanelColumns})
-                       : make_tensor_map({b, shape.dtype, shape.batch, shape.k, shape.n},
-                                         {gemm.tile.k / gemm.cluster_m, kPanelColumns});
-    arguments_.c = make_tensor_map({c, shape.dtype, shape.batch, shape.m, shape.n},
-                                   {kWarpRows, kPanelColumns});
+                       ? make_tensor_map({b, shape.b_dtype, shape.batch, shape.n, shape.k},
+                                         {tile.n / gemm.cluster_m, b_width})
+                       : make_tensor_map({b, shape.b_dtype, shape.batch, shape.k, shape.n},
+                                         {tile.k / gemm.cluster_m, b_width});
+    const int piece = panel_width(shape.out_dtype);
+    arguments_.c = make_tensor_map({c, shape.out_dtype, shape.batch, shape.m, shape.n},
+                                   is_swapped(shape.scaling, tile)
+                                       ? Box{std::min(tile.m, piece), kWarpRows, false}
+                                       : Box{kWarpRows, piece});
+  }
+
+  void describe_scales(const GemmCase& gemm) {
+    arguments_.tables = scale_tables(gemm.shape, gemm.tile);
+    for (std::size_t index = 0; index < arguments_.tables.size(); ++index) {
+      if (const ScaleTable& table = arguments_.tables[index]; table.elements() > 0) {
+        arguments_.table_maps[index] = make_tensor_map(
+            {scales()[index], table.dtype, table.matrices, table.rows, table.columns},
+            {table.box_rows, table.box_columns, false});
+      }
+    }
   }
 
   void allocate_fixup(const GemmCase& gemm) {

@@ -14,26 +14,50 @@ constexpr int kSide = 16;
 constexpr int kPerThread = 4;
 constexpr int kTile = kSide * kPerThread;
 
-__device__ double a_at(const GemmTensors& tensors, std::int64_t matrix, int row, int k) {
-  const GemmShape& shape = tensors.shape;
-  if (row >= shape.m || k >= shape.k) {
-    return 0;
-  }
-  const std::int64_t first_row = shape.broadcast_a ? 0 : matrix * shape.m;
-  return read_element(tensors.a, shape.dtype, (first_row + row) * shape.k + k);
-}
+struct Factors {
+  GemmTensors tensors;
+  ScaleTensors scales;
+  std::array<ScaleTable, 2> tables;
 
-__device__ double b_at(const GemmTensors& tensors, std::int64_t matrix, int k, int column) {
-  const GemmShape& shape = tensors.shape;
-  if (column >= shape.n || k >= shape.k) {
-    return 0;
+  __device__ double entry(int index, std::int64_t matrix, int k, int column) const {
+    const ScaleTable& table = tables[index];
+    return read_element(scales[index], table.dtype,
+                        (matrix * table.rows + k / tensors.shape.scale_k) * table.columns + column);
   }
-  return read_element(tensors.b, shape.dtype,
-                      shape.transpose_b ? (matrix * shape.n + column) * shape.k + k
-                                        : (matrix * shape.k + k) * shape.n + column);
-}
 
-__global__ void compare_product(GemmTensors tensors, float* worst) {
+  __device__ double a(std::int64_t matrix, int row, int k) const {
+    const GemmShape& shape = tensors.shape;
+    if (row >= shape.m || k >= shape.k) {
+      return 0;
+    }
+    matrix = shape.broadcast_a ? 0 : matrix;
+    return read_element(tensors.a, shape.dtype, (matrix * shape.m + row) * shape.k + k) *
+           (shape.scaling == Scaling::Blocks ? entry(0, matrix, k, row) : 1);
+  }
+
+  __device__ double b(std::int64_t matrix, int k, int column) const {
+    const GemmShape& shape = tensors.shape;
+    if (column >= shape.n || k >= shape.k) {
+      return 0;
+    }
+    const bool packed = shape.b_dtype == Dtype::I4;
+    const int place = packed ? k / 32 * 32 + k % 8 / 2 * 8 + k % 2 * 4 + k % 32 / 8 : k;
+    const double stored =
+        read_element(tensors.b, shape.b_dtype,
+                     shape.transpose_b ? (matrix * shape.n + column) * shape.k + place
+                                       : (matrix * shape.k + place) * shape.n + column);
+    if (packed) {
+      const double zero = shape.zero_points ? entry(1, matrix, k, column) : kSymmetricZero;
+      return (stored - zero) * entry(0, matrix, k, column);
+    }
+    return stored *
+           (shape.scaling == Scaling::Blocks ? entry(1, matrix, k, column / kScaleBlock) : 1);
+  }
+};
+
+__global__ void compare_product(const __grid_constant__ Factors factors, double typical,
+                                float* worst) {
+  const GemmTensors& tensors = factors.tensors;
   __shared__ double a[kSide][kTile + 1];
   __shared__ double b[kSide][kTile + 1];
   const GemmShape& shape = tensors.shape;
@@ -47,9 +71,10 @@ __global__ void compare_product(GemmTensors tensors, float* worst) {
 
   double sums[kPerThread][kPerThread] = {};
   for (int first_k = 0; first_k < shape.k; first_k += kSide) {
+#pragma unroll 1
     for (int offset = 0; offset < kTile; offset += kSide) {
-      a[x][y + offset] = a_at(tensors, matrix, row + offset, first_k + x);
-      b[y][x + offset] = b_at(tensors, matrix, first_k + y, column + offset);
+      a[x][y + offset] = factors.a(matrix, row + offset, first_k + x);
+      b[y][x + offset] = factors.b(matrix, first_k + y, column + offset);
     }
     __syncthreads();
     for (int k = 0; k < kSide; ++k) {
@@ -68,10 +93,10 @@ __global__ void compare_product(GemmTensors tensors, float* worst) {
 #pragma unroll
     for (int j = 0; j < kPerThread; ++j) {
       if (row + i * kSide < shape.m && column + j * kSide < shape.n) {
-        const float value =
-            read_element(tensors.c, shape.dtype,
+        const double value =
+            read_element(tensors.c, shape.out_dtype,
                          (matrix * shape.m + row + i * kSide) * shape.n + column + j * kSide);
-        error = fmaxf(error, scaled_error(value, sums[i][j], sqrtf(shape.k)));
+        error = fmaxf(error, scaled_error(value, sums[i][j], typical));
       }
     }
   }
@@ -80,12 +105,12 @@ __global__ void compare_product(GemmTensors tensors, float* worst) {
 
 }  // namespace
 
-double gemm_error(const GemmTensors& tensors) {
+double gemm_error(const GemmTensors& tensors, const ScaleTensors& scales, double typical) {
   const GemmShape& shape = tensors.shape;
   const Buffer worst(sizeof(float));
   const int blocks = shape.batch * ceil_div(shape.m, kTile) * ceil_div(shape.n, kTile);
-  launch(compare_product, {.blocks = blocks, .threads = kSide * kSide}, tensors,
-         worst.data<float>());
+  launch(compare_product, {.blocks = blocks, .threads = kSide * kSide},
+         Factors{tensors, scales, scale_tables(shape, {})}, typical, worst.data<float>());
   return worst.read<float>().front();
 }
 

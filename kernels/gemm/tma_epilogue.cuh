@@ -13,6 +13,7 @@ namespace tilesim::gpu {
 template <class Config>
 class TmaEpilogue {
  public:
+  using Sum = typename Config::Sum;
   using Sums = typename Config::Sums;
 
   __device__ TmaEpilogue(const TmaGemmArguments& arguments, const ClusterSeat& seat, int warp,
@@ -25,7 +26,7 @@ class TmaEpilogue {
     const bool has_last = item.steps.end == partition.steps_per_tile;
     const bool shared = !has_first || !has_last;
     const bool split_k = arguments_.schedule == Schedule::SplitK;
-    origin.row += warp_ / 4 * Config::kBands * 64 + warp_ % 4 * kWarpRows;
+    origin = moved(origin, Config::first_row_of(warp_), 0);
 
     if (shared && arguments_.fixup == Fixup::Workspace) {
       if (split_k) {
@@ -65,7 +66,41 @@ class TmaEpilogue {
   }
 
  private:
-  static constexpr int kQuadsPerBand = Config::kN / 8;
+  static constexpr int kQuadsPerBand = Config::kColumns / 8;
+  static constexpr Dtype kDtype = Config::Type::kDtype;
+  static constexpr bool kRounds = is_half(kDtype) || kDtype == Dtype::Fp8;
+  // The product's columns that fill a staging buffer.
+  static constexpr int kPieceColumns =
+      std::min(Config::kColumns, kPanelColumns / (kRounds ? 1 : 2));
+
+  // By rows and columns of the product, which may be transposed.
+  __device__ static TileOrigin moved(TileOrigin origin, int rows, int columns) {
+    origin.row += Config::kSwapped ? columns : rows;
+    origin.column += Config::kSwapped ? rows : columns;
+    return origin;
+  }
+
+  template <class Half>
+  __device__ static void stage_rounded(SmemAddress buffer, const float* sums) {
+    if constexpr (Config::kSwapped) {
+      stage_transposed<Half, kPieceColumns>(buffer, sums);
+    } else {
+      stage_panel<Half>(buffer, sums);
+    }
+  }
+
+  __device__ void stage(SmemAddress buffer, const Sum* sums) const {
+    if constexpr (is_half(kDtype)) {
+      stage_rounded<typename Config::Type>(buffer, sums);
+    } else if constexpr (kRounds) {
+      arguments_.shape.out_dtype == Dtype::F16 ? stage_rounded<F16>(buffer, sums)
+                                               : stage_rounded<Bf16>(buffer, sums);
+    } else if constexpr (Config::kSwapped) {
+      stage_words_transposed<kPieceColumns>(buffer, sums);
+    } else {
+      stage_words(buffer, sums);
+    }
+  }
 
   // `owner` is a worker, or a tile.
   __device__ int warp_slot(int owner) const {
@@ -75,8 +110,8 @@ class TmaEpilogue {
   __device__ int* lock(int owner) const { return arguments_.locks + warp_slot(owner); }
 
   // Stream-K's partials keep the order of the registers, so every access is coalesced.
-  __device__ float4* partials_of(int worker) const {
-    return reinterpret_cast<float4*>(arguments_.partials) +
+  __device__ Quad<Sum>* partials_of(int worker) const {
+    return static_cast<Quad<Sum>*>(arguments_.partials) +
            warp_slot(worker) * Config::kBands * kQuadsPerBand * kWarpSize + lane_index();
   }
 
@@ -84,17 +119,18 @@ class TmaEpilogue {
 #pragma unroll
     for (int band = 0; band < Config::kBands; ++band) {
 #pragma unroll
-      for (int column = 0; column < Config::kN; column += kPanelColumns) {
+      for (int column = 0; column < Config::kColumns; column += kPieceColumns) {
         const SmemAddress panel = staging_ + next_buffer_ * (kStagingBytesPerWarp / 2);
         next_buffer_ ^= 1;
         if (elect_one()) {
           wait_stores_read<1>();
         }
         __syncwarp();
-        stage_panel<typename Config::Half>(panel, sums[band] + column / 2);
+        stage(panel, sums[band] + column / 2);
         fence_smem_for_async();
         __syncwarp();
-        const BoxOrigin at{origin.column + column, origin.row + 64 * band, origin.matrix};
+        const TileOrigin piece = moved(origin, kBandRows * band, column);
+        const BoxOrigin at{piece.column, piece.row, piece.matrix};
         if (elect_one()) {
           if (adds) {
             tma_reduce<BulkAdd>(arguments_.c, at, panel);
@@ -111,17 +147,22 @@ class TmaEpilogue {
     const int split = seat_.worker / arguments_.grid.partition.tiles;
 #pragma unroll
     for (int band = 0; band < Config::kBands; ++band) {
-      write_partials(sums[band], arguments_.shape, arguments_.partials, split, origin);
-      origin.row += 64;
+      Sum* partials = static_cast<Sum*>(arguments_.partials);
+      if constexpr (Config::kSwapped) {
+        write_transposed_partials(sums[band], arguments_.shape, partials, split, origin);
+      } else {
+        write_partials(sums[band], arguments_.shape, partials, split, origin);
+      }
+      origin = moved(origin, kBandRows, 0);
     }
   }
 
   __device__ void publish(const Sums& sums) const {
-    float4* partials = partials_of(seat_.worker);
+    Quad<Sum>* partials = partials_of(seat_.worker);
 #pragma unroll
     for (int quad = 0; quad < Config::kBands * kQuadsPerBand; ++quad) {
-      const float* from = sums[quad / kQuadsPerBand] + quad % kQuadsPerBand * 4;
-      __stcg(partials + quad * kWarpSize, {from[0], from[1], from[2], from[3]});
+      const Sum* from = sums[quad / kQuadsPerBand] + quad % kQuadsPerBand * 4;
+      __stcg(partials + quad * kWarpSize, Quad<Sum>{from[0], from[1], from[2], from[3]});
     }
     __syncwarp();
     if (elect_one()) {
@@ -131,11 +172,11 @@ class TmaEpilogue {
 
   __device__ void absorb(Sums& sums, int peer) const {
     wait_for_flag(lock(peer), arguments_.launch_number);
-    const float4* partials = partials_of(peer);
+    const Quad<Sum>* partials = partials_of(peer);
 #pragma unroll
     for (int quad = 0; quad < Config::kBands * kQuadsPerBand; ++quad) {
-      const float4 part = __ldcg(partials + quad * kWarpSize);
-      float* to = sums[quad / kQuadsPerBand] + quad % kQuadsPerBand * 4;
+      const Quad<Sum> part = __ldcg(partials + quad * kWarpSize);
+      Sum* to = sums[quad / kQuadsPerBand] + quad % kQuadsPerBand * 4;
       to[0] += part.x;
       to[1] += part.y;
       to[2] += part.z;

@@ -6,40 +6,55 @@
 
 namespace tilesim::gpu {
 
-// What one instance of cuda_tma is compiled for.
-template <GemmTile Tile, class HalfType, Major BMajor>
+// What one instance of cuda_tma is compiled for. `MmaType` is the type of A.
+template <GemmTile Tile, class MmaType, Major BMajor = Major::K, Scaling Scales = Scaling::None>
 struct TmaConfig {
-  using Half = HalfType;
+  using Type = MmaType;
+  using Sum = typename Type::Sum;
   static constexpr Major kBMajor = BMajor;
+  static constexpr Scaling kScaling = Scales;
+  static constexpr Dtype kBDtype = Scales == Scaling::WeightGroups ? Dtype::I4 : Type::kDtype;
   static constexpr int kM = Tile.m;
   static constexpr int kN = Tile.n;
   static constexpr int kK = Tile.k;
   static constexpr int kWarps = Tile.warps;
   static constexpr int kThreads = (kWarps + 1) * kWarpSize;
 
-  // A warpgroup takes one or more bands of 64 rows, across the whole tile.
-  static constexpr int kBands = kM / (kWarps * kWarpRows);
-  using Sums = float[kBands][kN / 2];
+  // A warpgroup takes one or more bands of the product's rows, across all its columns.
+  static constexpr bool kSwapped = is_swapped(Scales, Tile);
+  static constexpr int kRows = kSwapped ? kN : kM;
+  static constexpr int kColumns = kSwapped ? kM : kN;
+  static constexpr int kBands = kRows / (kWarps * kWarpRows);
+  using Sums = Sum[kBands][kColumns / 2];
 
-  // A and B are each stored as panels with rows of 128 B.
-  static constexpr int kRowBytes = kPanelColumns * kHalfBytes;
-  static constexpr int kAPanels = kK / kPanelColumns;
-  static constexpr int kBPanels = (BMajor == Major::K ? kK : kN) / kPanelColumns;
+  // A and B are each stored as panels with rows of 128 B. Weights of 4 bits may fill only half.
+  static constexpr int kPanelWidth = kPanelRowBytes / bytes_of(Type::kDtype);
+  static constexpr int kAPanels = kK / kPanelWidth;
+  static constexpr int kAPanelBytes = kM * kPanelRowBytes;
+  static constexpr int kBLineBytes = bytes_of(kBDtype, BMajor == Major::K ? kK : kN);
+  static constexpr int kBRowBytes = std::min(kBLineBytes, kPanelRowBytes);
+  static constexpr int kBPanels = kBLineBytes / kBRowBytes;
   static constexpr int kBPanelRows = BMajor == Major::K ? kN : kK;
-  static constexpr int kAPanelBytes = kM * kRowBytes;
-  static constexpr int kBPanelBytes = kBPanelRows * kRowBytes;
-  static constexpr int kStageBytes = Tile.stage_bytes();
+  static constexpr int kBPanelBytes = kBPanelRows * kBRowBytes;
+  static constexpr int kStageBytes = Tile.stage_bytes(Type::kDtype, kBDtype);
 
-  static_assert(kWarps % 4 == 0 && kBands * kWarps * kWarpRows == kM, "64 rows a warpgroup");
-  static_assert(kN % kPanelColumns == 0 && kK % kPanelColumns == 0, "whole panels");
+  __device__ static int first_row_of_group(int warp) { return warp / 4 * kBands * kBandRows; }
+  __device__ static int first_row_of(int warp) {
+    return first_row_of_group(warp) + warp % 4 * kWarpRows;
+  }
+
+  static_assert(kWarps % 4 == 0 && kBands * kWarps * kWarpRows == kRows, "64 rows a warpgroup");
+  static_assert(kN % kPanelColumns == 0 && kK % kPanelWidth == 0, "whole panels");
   static_assert(kRingBarrierBytes == kMostStages * RingBarriers::kBytesPerStage);
 };
 
-// Shared memory holds the warps' staging buffers, the stages, and then the barriers.
+// Shared memory holds the warps' staging buffers, the stages, the barriers, and then each stage's
+// part of the tables of scales.
 template <class Config>
 struct TmaSmem {
   SmemAddress base;
   int stages;
+  std::array<int, 2> table_bytes;
 
   __device__ SmemAddress staging(int warp) const { return base + warp * kStagingBytesPerWarp; }
   __device__ SmemAddress a(int slot) const {
@@ -49,6 +64,10 @@ struct TmaSmem {
     return a(slot) + Config::kAPanels * Config::kAPanelBytes;
   }
   __device__ RingBarriers barriers() const { return {a(stages)}; }
+  __device__ SmemAddress table(int slot, int index) const {
+    return a(stages) + kRingBarrierBytes + slot * (table_bytes[0] + table_bytes[1]) +
+           index * table_bytes[0];
+  }
 };
 
 // A block's place in the grid and in its cluster. Both sides of a cluster are powers of two.

@@ -52,7 +52,7 @@ void record(Row& row, const Timing& timing) {
   row.set("registers", timing.registers);
   row.set("smem_bytes", timing.smem_bytes);
   row.set("launched_blocks", std::to_string(timing.blocks));
-  if (row.text("kernel") == "cublas") {
+  if (row.text("kernel").starts_with("cublas")) {
     row.set("kernel_name", timing.kernel_name);
   }
 }

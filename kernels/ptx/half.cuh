@@ -2,14 +2,26 @@
 
 #include <cstdint>
 
+#include "kernels/runtime/dtype.hpp"
+
 namespace tilesim::gpu {
 
 // The two 16-bit types. The kernels handle them in pairs, as 32-bit words.
 struct F16 {
+  using Sum = float;
+  static constexpr Dtype kDtype = Dtype::F16;
   static constexpr char kName[] = "f16";
+  static constexpr char kWgmma[] = "k16.f32.f16.f16";
+  static constexpr int kMantissaBits = 10;
+  static constexpr int kBias = 15;
 };
 struct Bf16 {
+  using Sum = float;
+  static constexpr Dtype kDtype = Dtype::Bf16;
   static constexpr char kName[] = "bf16";
+  static constexpr char kWgmma[] = "k16.f32.bf16.bf16";
+  static constexpr int kMantissaBits = 7;
+  static constexpr int kBias = 127;
 };
 
 template <class Half>

@@ -31,6 +31,12 @@ __device__ inline void store_fragment(SmemAddress row, const Fragment& f) {
                : "memory");
 }
 
+__device__ inline void store_fragment_transposed(SmemAddress row, const Fragment& f) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
+               "r"(f.words[0]), "r"(f.words[1]), "r"(f.words[2]), "r"(f.words[3])
+               : "memory");
+}
+
 // sums[16x8] += a[16x16] b[16x8], four sums a thread.
 template <class Half>
 __device__ void mma_16x8x16(float* sums, const Fragment& a, std::uint32_t b_low,

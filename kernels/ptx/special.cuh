@@ -21,6 +21,11 @@ __device__ inline unsigned char* dynamic_smem() {
   return smem;
 }
 
+template <class Value>
+__device__ Value& in_smem(SmemAddress address) {
+  return *static_cast<Value*>(__cvta_shared_to_generic(address));
+}
+
 __device__ inline int lane_index() {
   return threadIdx.x % kWarpSize;
 }

@@ -47,4 +47,40 @@ __device__ void stage_panel(SmemAddress panel, const float* sums) {
   }
 }
 
+// The same for 32 columns of sums that stay 32 bits wide.
+template <class Sum>
+__device__ void stage_words(SmemAddress panel, const Sum* sums) {
+  struct alignas(8) Pair {
+    Sum first;
+    Sum second;
+  };
+  const unsigned lane = lane_index();
+#pragma unroll
+  for (int pair = 0; pair < 8; ++pair) {
+    const SmemAddress chunk =
+        SwizzledTile<128>{panel}.chunk(lane / 4 + pair % 2 * 8, pair / 2 * 2 + lane % 4 / 2);
+    in_smem<Pair>(chunk + lane % 2 * sizeof(Pair)) = {sums[2 * pair], sums[2 * pair + 1]};
+  }
+}
+
+// A warp's sums for 16 rows of a transposed product, as `Columns` unswizzled rows of C.
+template <class Half, int Columns>
+__device__ void stage_transposed(SmemAddress buffer, const float* sums) {
+  const unsigned lane = lane_index();
+#pragma unroll
+  for (int column = 0; column < Columns; column += 16) {
+    store_fragment_transposed(buffer + (column + lane % 8 + lane / 16 * 8) * 32 + lane / 8 % 2 * 16,
+                              pack_fragment<Half>(sums + column / 2));
+  }
+}
+
+template <int Columns, class Sum>
+__device__ void stage_words_transposed(SmemAddress buffer, const Sum* sums) {
+  Sum* first = &in_smem<Sum>(buffer) + lane_index() % 4 * 2 * 16 + lane_index() / 4;
+#pragma unroll
+  for (int index = 0; index < Columns / 2; ++index) {
+    first[(index / 4 * 8 + index % 2) * 16 + index / 2 % 2 * 8] = sums[index];
+  }
+}
+
 }  // namespace tilesim::gpu

@@ -5,6 +5,26 @@
 
 namespace tilesim::gpu {
 
+// The other types that WGMMA multiplies. It reads them only K-major.
+struct Tf32 {
+  using Sum = float;
+  static constexpr Dtype kDtype = Dtype::Tf32;
+  static constexpr char kWgmma[] = "k8.f32.tf32.tf32";
+};
+struct Fp8 {
+  using Sum = float;
+  static constexpr Dtype kDtype = Dtype::Fp8;
+  static constexpr char kWgmma[] = "k32.f32.e4m3.e4m3";
+};
+struct I8 {
+  using Sum = int;
+  static constexpr Dtype kDtype = Dtype::I8;
+  static constexpr char kWgmma[] = "k32.s32.s8.s8";
+};
+
+// In any type, one instruction sums over this much of a row.
+inline constexpr int kWgmmaDepthBytes = 32;
+
 // Which index of an operand runs along the 128 B rows of its tile in shared memory.
 enum class Major { K, N };
 
@@ -45,6 +65,14 @@ __device__ void pin_registers(float (&sums)[Count]) {
   }
 }
 
+template <int Count>
+__device__ void pin_registers(int (&sums)[Count]) {
+#pragma unroll
+  for (int index = 0; index < Count; ++index) {
+    asm volatile("" : "+r"(sums[index])::"memory");
+  }
+}
+
 __device__ inline void pin_registers(Fragment& fragment) {
 #pragma unroll
   for (std::uint32_t& word : fragment.words) {
@@ -63,7 +91,7 @@ __device__ void raise_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Count));
 }
 
-// sums[64xN] = a[64x16] b[16xN], plus the old sums if `accumulate`. A comes from shared memory or
+// sums[64xN] = a b, plus the old sums if `accumulate`. A comes from shared memory or, in 16 bits,
 // from registers.
 template <int N>
 struct Wgmma;
@@ -84,37 +112,43 @@ struct Wgmma;
   ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
   ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
 
-#define TILESIM_SUMS_16(s) "+f"((s)[0]), "+f"((s)[1]), "+f"((s)[2]), "+f"((s)[3]), \
-                           "+f"((s)[4]), "+f"((s)[5]), "+f"((s)[6]), "+f"((s)[7])
-#define TILESIM_SUMS_32(s) TILESIM_SUMS_16(s), TILESIM_SUMS_16((s) + 8)
-#define TILESIM_SUMS_64(s) TILESIM_SUMS_32(s), TILESIM_SUMS_32((s) + 16)
-#define TILESIM_SUMS_128(s) TILESIM_SUMS_64(s), TILESIM_SUMS_64((s) + 32)
-#define TILESIM_SUMS_192(s) TILESIM_SUMS_128(s), TILESIM_SUMS_64((s) + 64)
-#define TILESIM_SUMS_256(s) TILESIM_SUMS_128(s), TILESIM_SUMS_128((s) + 64)
+#define TILESIM_SUMS_16(c, s) c((s)[0]), c((s)[1]), c((s)[2]), c((s)[3]), \
+                              c((s)[4]), c((s)[5]), c((s)[6]), c((s)[7])
+#define TILESIM_SUMS_32(c, s) TILESIM_SUMS_16(c, s), TILESIM_SUMS_16(c, (s) + 8)
+#define TILESIM_SUMS_64(c, s) TILESIM_SUMS_32(c, s), TILESIM_SUMS_32(c, (s) + 16)
+#define TILESIM_SUMS_128(c, s) TILESIM_SUMS_64(c, s), TILESIM_SUMS_64(c, (s) + 32)
+#define TILESIM_SUMS_192(c, s) TILESIM_SUMS_128(c, s), TILESIM_SUMS_64(c, (s) + 64)
+#define TILESIM_SUMS_256(c, s) TILESIM_SUMS_128(c, s), TILESIM_SUMS_128(c, (s) + 64)
+
+#define TILESIM_ISSUE(N, TYPE, ADD, CONSTRAINT, FACTORS, OPTIONS, ...)                            \
+  asm volatile("{ .reg .pred add; setp.ne.b32 add, %" #ADD ", 0;\n"                               \
+               "wgmma.mma_async.sync.aligned.m64n" #N "%" #TYPE                                   \
+               " {" TILESIM_NAMES_##N "}, " FACTORS ", add" OPTIONS "; }"                         \
+               : TILESIM_SUMS_##N(CONSTRAINT, sums)                                               \
+               : "C"(Type::kWgmma), "r"(int{accumulate}), "n"(int{BMajor != Major::K}),           \
+                 "l"(b), __VA_ARGS__)
 
 #define TILESIM_WGMMA(N, TYPE, ADD, MAJOR, B, A0, A1, A2, A3)                                     \
   template <>                                                                                     \
   struct Wgmma<N> {                                                                               \
-    template <class Half, Major BMajor>                                                           \
-    __device__ static void issue(float (&sums)[N / 2], std::uint64_t a, std::uint64_t b,          \
-                                 bool accumulate) {                                               \
-      asm volatile("{ .reg .pred add; setp.ne.b32 add, %" #ADD ", 0;\n"                           \
-                   "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE            \
-                   " {" TILESIM_NAMES_##N "}, %" #A0 ", %" #B ", add, 1, 1, 0, %" #MAJOR "; }"    \
-                   : TILESIM_SUMS_##N(sums)                                                       \
-                   : "C"(Half::kName), "r"(int{accumulate}), "n"(int{BMajor != Major::K}),        \
-                     "l"(b), "l"(a));                                                             \
+    template <class Type, Major BMajor, Major AMajor = Major::K>                                  \
+    __device__ static void issue(typename Type::Sum (&sums)[N / 2], std::uint64_t a,              \
+                                 std::uint64_t b, bool accumulate) {                              \
+      if constexpr (is_half(Type::kDtype)) {                                                      \
+        TILESIM_ISSUE(N, TYPE, ADD, "+f", "%" #A0 ", %" #B, ", 1, 1, %" #A1 ", %" #MAJOR,         \
+                      "l"(a), "n"(int{AMajor != Major::K}));                                      \
+      } else if constexpr (Type::kDtype == Dtype::I8) {                                           \
+        TILESIM_ISSUE(N, TYPE, ADD, "+r", "%" #A0 ", %" #B, "", "l"(a));                          \
+      } else {                                                                                    \
+        TILESIM_ISSUE(N, TYPE, ADD, "+f", "%" #A0 ", %" #B, ", 1, 1", "l"(a));                    \
+      }                                                                                           \
     }                                                                                             \
-    template <class Half, Major BMajor>                                                           \
+    template <class Type, Major BMajor>                                                           \
     __device__ static void issue(float (&sums)[N / 2], const Fragment& a, std::uint64_t b,        \
                                  bool accumulate) {                                               \
-      asm volatile("{ .reg .pred add; setp.ne.b32 add, %" #ADD ", 0;\n"                           \
-                   "wgmma.mma_async.sync.aligned.m64n" #N "k16.f32.%" #TYPE ".%" #TYPE            \
-                   " {" TILESIM_NAMES_##N "}, {%" #A0 ", %" #A1 ", %" #A2 ", %" #A3 "}, %" #B     \
-                   ", add, 1, 1, %" #MAJOR "; }"                                                  \
-                   : TILESIM_SUMS_##N(sums)                                                       \
-                   : "C"(Half::kName), "r"(int{accumulate}), "n"(int{BMajor != Major::K}),        \
-                     "l"(b), "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3])); \
+      TILESIM_ISSUE(N, TYPE, ADD, "+f", "{%" #A0 ", %" #A1 ", %" #A2 ", %" #A3 "}, %" #B,         \
+                    ", 1, 1, %" #MAJOR,                                                           \
+                    "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]));          \
     }                                                                                             \
   }
 
@@ -126,6 +160,7 @@ TILESIM_WGMMA(192, 96, 97, 98, 99, 100, 101, 102, 103);
 TILESIM_WGMMA(256, 128, 129, 130, 131, 132, 133, 134, 135);
 // clang-format on
 
+#undef TILESIM_ISSUE
 #undef TILESIM_WGMMA
 
 }  // namespace tilesim::gpu

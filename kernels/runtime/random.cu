@@ -27,26 +27,40 @@ __global__ void fill_normal(void* data, Dtype dtype, std::int64_t count, unsigne
   }
 }
 
-__global__ void fill_integers(void* data, Dtype dtype, std::int64_t count, int limit,
-                              unsigned seed) {
+// One of `values` numbers, which start at `least` and lie `step` apart.
+__global__ void fill_evenly(void* data, Dtype dtype, std::int64_t count, int values, float least,
+                            float step, unsigned seed) {
   for (std::int64_t index = grid_thread(); index < count; index += grid_threads()) {
-    const int value = static_cast<int>(random_bits(index, seed) >> 33) % (2 * limit + 1) - limit;
-    write_element(data, dtype, index, static_cast<float>(value));
+    const int choice = static_cast<int>(random_bits(index, seed) >> 33) % values;
+    write_element(data, dtype, index, least + step * static_cast<float>(choice));
   }
+}
+
+Buffer random_choices(Dtype dtype, std::int64_t count, int values, float least, float step,
+                      unsigned seed) {
+  Buffer buffer(bytes_of(dtype, count));
+  launch(fill_evenly, kFillShape, buffer.data(), dtype, count, values, least, step, seed);
+  return buffer;
 }
 
 }  // namespace
 
 Buffer random_normal(Dtype dtype, std::int64_t count, unsigned seed) {
-  Buffer buffer(count * bytes_of(dtype));
+  Buffer buffer(bytes_of(dtype, count));
   launch(fill_normal, kFillShape, buffer.data(), dtype, count, seed);
   return buffer;
 }
 
 Buffer random_integers(Dtype dtype, std::int64_t count, int limit, unsigned seed) {
-  Buffer buffer(count * bytes_of(dtype));
-  launch(fill_integers, kFillShape, buffer.data(), dtype, count, limit, seed);
-  return buffer;
+  return random_choices(dtype, count, 2 * limit + 1, static_cast<float>(-limit), 1, seed);
+}
+
+Buffer random_scales(Dtype dtype, std::int64_t count, unsigned seed) {
+  return random_choices(dtype, count, 1 << 16, 0.5F, 0x1p-16F, seed);
+}
+
+Buffer random_bytes(std::int64_t count, unsigned seed) {
+  return random_choices(Dtype::I8, count, 256, -128, 1, seed);
 }
 
 }  // namespace tilesim::gpu

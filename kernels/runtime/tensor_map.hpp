@@ -24,7 +24,8 @@ struct Box {
   bool swizzled = true;
 };
 
-// Loads outside the tensor give zeros, and stores outside it are dropped.
+// Loads outside the tensor give zeros, and stores outside it are dropped. TMA knows nothing
+// smaller than a byte, so a kernel gives the column of a box of I4 in bytes.
 CUtensorMap make_tensor_map(const TensorView& tensor, const Box& box);
 
 }  // namespace tilesim::gpu

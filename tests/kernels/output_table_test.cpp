@@ -43,10 +43,12 @@ TEST(ListTilings, HasARowForEachCompiledTiling) {
   OutputTable output(file.path());
   list_tilings(output);
   const Table table = read_csv(file.path());
-  EXPECT_EQ(table.rows.size(), kTmaTiles.size() + kAsyncTiles.size() + kAttentionTiles.size() +
+  EXPECT_EQ(table.rows.size(), 4 * kTmaTiles.size() + kBlockScaledTiles.size() + kI4Tiles.size() +
+                                   kAsyncTiles.size() + kAttentionTiles.size() +
                                    kDecodeHeadDims.size() * kDecodeWarps.size());
-  EXPECT_TRUE(contains(to_csv(table), "\ncuda_tma,,128,256,64,8\n"));
-  EXPECT_TRUE(contains(to_csv(table), "\ncuda_attention,256,128,64,,8\n"));
+  EXPECT_TRUE(contains(to_csv(table), "\ncuda_tma,,128,256,64,8,\n"));
+  EXPECT_TRUE(contains(to_csv(table), "\ncuda_tma,,128,256,32,8,tf32\n"));
+  EXPECT_TRUE(contains(to_csv(table), "\ncuda_attention,256,128,64,,8,\n"));
 }
 
 }  // namespace

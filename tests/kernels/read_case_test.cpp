@@ -9,6 +9,9 @@ namespace tilesim::gpu {
 namespace {
 
 const std::string gemm_keys = "m=512 n=512 k=512 ";
+const std::string block_keys =
+    gemm_keys + "transpose_b=1 dtype=fp8 a_scale_k=128 b_scale_k=128 b_scale_n=128 ";
+const std::string i4_keys = gemm_keys + "transpose_b=1 dtype=bf16 b_dtype=i4 b_scale_k=128 ";
 const std::string prefill_keys =
     "op=attention q_heads=28 kv_heads=4 seq_q=4096 seq_kv=4096 head_dim=256 ";
 const std::string decode_keys =
@@ -82,6 +85,33 @@ TEST(ReadCase, WritesWhatItChoseIntoTheRow) {
   EXPECT_EQ(filled_in(decode_keys, "partition"), "3008");
 }
 
+TEST(ReadCase, GivesNarrowTypesTheSimulatorsResultAndStepsOfTheSameBytes) {
+  for (const auto& [dtype, result, tile_k] :
+       {std::tuple{"fp8", Dtype::F16, 128}, {"i8", Dtype::I32, 128}, {"tf32", Dtype::F32, 32}}) {
+    const auto gemm =
+        std::get<GemmCase>(read(gemm_keys + "transpose_b=1 dtype=" + dtype).operation);
+    EXPECT_EQ(gemm.shape.out_dtype, result);
+    EXPECT_EQ(gemm.tile.k, tile_k);
+  }
+}
+
+TEST(ReadCase, CountsScalesAndAnFp8CacheInSharedMemory) {
+  EXPECT_TRUE(contains(refusal(block_keys + "tile_m=128 tile_n=128 stages=6"),
+                       std::to_string(6 * (32768 + 512 + 128) + 8 * 4096 + 128)));
+  EXPECT_TRUE(contains(refusal(i4_keys + "tile_m=128 b_scale_k=32 zero_points=1 stages=5"),
+                       std::to_string(5 * (32768 + 8192 + 1024 + 256) + 8 * 4096 + 128)));
+  EXPECT_TRUE(contains(refusal(decode_keys + "warps=8 stages=4"), "At most 1 fit."));
+  EXPECT_TRUE(contains(refusal(decode_keys + "warps=8 stages=4 b_dtype=fp8"), "At most 3 fit."));
+}
+
+TEST(ReadCase, TakesTheNamesOfTheSimulatorsVariants) {
+  for (const std::string& keys :
+       {block_keys + "kernel=cuda_tma_scaled", i4_keys + "kernel=cuda_tma_i4",
+        gemm_keys + "kernel=cublas_tf32 dtype=tf32"}) {
+    EXPECT_EQ(refusal(keys), "no error");
+  }
+}
+
 TEST(ReadCase, GivesCublasNoTilingAndAnyShape) {
   EXPECT_EQ(filled_in("kernel=cublas m=129 n=257 k=65", "tile_m"), "");
 }
@@ -111,7 +141,23 @@ TEST(ReadCase, RefusesWhatItWouldOtherwiseRunAsSomethingElse) {
       {gemm_keys + "op=all_reduce", "Use gemm, attention or atomic_reduce."},
       {gemm_keys + "kernel=mosaic", "Use cuda_tma, cuda_async or cublas."},
       {gemm_keys + "tile_m=96", "not compiled for cuda_tma"},
-      {gemm_keys + "dtype=fp8", "Use f16 or bf16."},
+      {gemm_keys + "kernel=cuda_async dtype=fp8", "Use f16 or bf16."},
+      {gemm_keys + "dtype=fp8", "only as [n, k]"},
+      {gemm_keys + "kernel=cublas_fp8", "Use cuda_tma, cuda_async or cublas."},
+      {gemm_keys + "b_scale_k=128", "for fp8 and for b_dtype i4"},
+      {gemm_keys + "zero_points=1", "needs b_dtype i4"},
+      {gemm_keys + "tile_m=32 cluster_n=8", "at most tile_m over 8"},
+      {block_keys + "b_scale_n=1", "128 for each"},
+      {block_keys + "b_scale_n=", "b_scale_n is missing"},
+      {block_keys + "kernel=cublas", "Only cuda_tma has scales"},
+      {block_keys + "tile_n=256", "not compiled"},
+      {block_keys + "k=520", "multiple of 16"},
+      {i4_keys + "b_scale_k=96", "power of two"},
+      {i4_keys + "b_scale_k=", "b_scale_k is missing"},
+      {i4_keys + "a_scale_k=1", "a_scale_k is '1'"},
+      {i4_keys + "k=528", "multiple of 32"},
+      {i4_keys + "dtype=fp8", "b_dtype is 'i4'"},
+      {prefill_keys + "b_dtype=fp8", "b_dtype is 'fp8'"},
       {gemm_keys + "out_dtype=f32", "out_dtype is 'f32'"},
       {gemm_keys + "transpose_a=1", "transpose_a is '1'"},
       {gemm_keys + "transpose_b=maybe", "Use 0, 1, false or true."},
