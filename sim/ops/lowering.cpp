@@ -31,7 +31,8 @@ void check_limits(const KernelRequest& request) {
     throw Refusal("tile_m", fmt::format("tile_m is {}; {} needs a multiple of {}.", *tiling.tile_m,
                                         name, limits.tile_m_multiple));
   }
-  if (!request.workload.tiling.warps &&
+  const bool has_fewest = !limits.warps.empty() && tiling.warps == std::ranges::min(limits.warps);
+  if (!request.workload.tiling.warps && !has_fewest &&
       tiling.warps.value_or(0) * limits.rows_per_warp > tiling.tile_m.value_or(0)) {
     throw Refusal("tile_m", fmt::format("tile_m is {}; {} needs {} rows for each of {}.",
                                         print_value(tiling.tile_m), name, limits.rows_per_warp,

@@ -52,7 +52,9 @@ void declare_limits(Parameters& keys, StyleLimits& limits) {
   keys.optional("limits.tile_m_multiple", limits.tile_m_multiple, "`tile_m` is a multiple of this",
                 {1, 4096});
   keys.optional("limits.rows_per_warp", limits.rows_per_warp,
-                "An open `warps` leaves each warp at least this much of `tile_m`", {0, 4096});
+                "An open `warps` leaves each warp at least this much of `tile_m`, or is the "
+                "fewest allowed",
+                {0, 4096});
   keys.optional("limits.min_mma_k", limits.min_mma_k,
                 "The least `tile_k`, or attention's `tile_n`; twice that for 8-bit operands",
                 {0, 4096});

@@ -3,6 +3,8 @@
 
 #include <set>
 
+#include "kernels/cases/tma_footprint.hpp"
+#include "sim/ops/candidates.hpp"
 #include "sim/ops/gemm/gemm_keys.hpp"
 #include "sim/tune/tune.hpp"
 #include "tests/support/support.hpp"
@@ -29,6 +31,9 @@ TEST(DefaultKernel, OnAGpuIsTheLibraryOrElseOneOfOurOwn) {
            {"m: 256, n: 512, k: 509", "cublas_ampere"},
            {plain_gemm + ", schedule: stream_k", "cuda_tma"},
            {plain_gemm + ", tile_m: 128", "cuda_tma"},
+           {plain_gemm + ", tile_m: 32, dtype: i8", "cuda_tma"},
+           {plain_gemm + ", tile_m: 128, dtype: fp8, b_scale_k: 128", "cuda_tma_scaled"},
+           {plain_gemm + ", tile_m: 16, b_dtype: i4, b_scale_k: 128", "cuda_tma_i4"},
            {plain_gemm + ", blocks: 4", "cuda_tma"},
            {plain_gemm + ", tile_m: 16", "cuda_async"},
            {plain_gemm + ", tile_m: 8", "generic_gemm"},
@@ -71,13 +76,41 @@ TEST(DefaultKernel, AScheduleAloneLeavesEveryTileToChooseFrom) {
       heights.insert(*kernel.tiling.tile_m);
       EXPECT_EQ(print_value(gemm_tiling(kernel.tiling).schedule), schedule);
     }
-    EXPECT_EQ(heights, (std::set<Count>{64, 128})) << schedule;
+    EXPECT_EQ(heights, (std::set<Count>{32, 64, 128})) << schedule;
   }
 }
 
 TEST(DefaultKernel, OpenWarpsAreThoseThatOurKernelHas) {
   const Workload wide = workload(plain_gemm + ", tile_m: 64, tile_n: 256, tile_k: 64, stages: 4");
   EXPECT_EQ(only_kernel(bundled("h100"), wide).tiling.warps, 4);
+}
+
+TEST(DefaultKernel, EveryCandidateOfOurGemmIsCompiledAndFitsInEachType) {
+  using enum gpu::Dtype;
+  const Topology h100 = bundled("h100");
+  for (const auto& [pairs, shape] : std::vector<std::pair<std::string, gpu::GemmShape>>{
+           {"dtype: f16", {}},
+           {"dtype: i8", {.dtype = I8, .b_dtype = I8}},
+           {"dtype: tf32", {.dtype = Tf32, .b_dtype = Tf32}},
+           {"dtype: fp8, a_scale_k: 128, b_scale_k: 128, b_scale_n: 128",
+            {.dtype = Fp8, .b_dtype = Fp8, .scaling = gpu::Scaling::Blocks, .scale_k = 128}},
+           {"b_dtype: i4, b_scale_k: 32, zero_points: 1",
+            {.b_dtype = I4,
+            .scaling = gpu::Scaling::WeightGroups,
+            .scale_k = 32,
+            .zero_points = true}}}) {
+    const Workload gemm = workload(fmt::format("{}, kernel: cuda_tma, {}", plain_gemm, pairs));
+    const Style& style = *usable_styles(h100, gemm, styles()).front();
+    for (const Tiling& tiling : all_listed_tilings({h100, gemm, style})) {
+      const gpu::GemmTile tile{static_cast<int>(*tiling.tile_m), static_cast<int>(*tiling.tile_n),
+                               static_cast<int>(*tiling.tile_k), static_cast<int>(*tiling.warps)};
+      SCOPED_TRACE(pairs + ": " + describe_choices(tiling));
+      EXPECT_EQ(std::ranges::count(gpu::tma_tiles(shape.dtype, shape.scaling), tile), 1);
+      EXPECT_LE(tiling.stages, gpu::kMostStages);
+      EXPECT_LE(Bytes(gpu::tma_smem_bytes(shape, tile, static_cast<int>(*tiling.stages))),
+                h100.machine.pe.scratchpad.capacity);
+    }
+  }
 }
 
 TEST(DefaultKernel, TuningRanksOurKernelsTilingsBesideTheLibrary) {

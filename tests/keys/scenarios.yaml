@@ -22,6 +22,7 @@ values:
   topology.styles.experts=cutlass_experts;
   topology.styles.reshard=generic_gemm; workload.in_scratchpad=C; workload.in_sram=C;
   style.variants.fp8=cuda_tma; style.variants.i8=cuda_tma; style.variants.tf32=cuda_tma;
+  style.variants.scaled=generic_gemm; style.variants.unpacking=generic_gemm;
   topology.network.failed_nodes=sip0.cube0.router7;
   topology.cube.sizes=[1, 5]; topology.network.nodes.0.name=halt0..3;
   topology.network.links.3.from=[host, sip0.cube0.sram, stop2]; topology.network.links.2.to=stop0
@@ -363,6 +364,23 @@ gemm_of_4_bit_weights:
   workload:
     kernel=generic_gemm; m=64; n=64; k=128; b_dtype=i4; b_scale_k=32; tile_m=64; tile_n=64; tile_k=64;
     stages=2; warps=4
+
+our_gemm_of_4_bit_weights:
+  tries: style.variants.unpacking
+  topology: small_gpu.yaml
+  workload: kernel=cuda_tma; m=16; n=64; k=512; transpose_b=1; b_dtype=i4; b_scale_k=32; tile_m=16
+
+weights_unpacked_in_slices:
+  tries: style.matrix.slice_k style.costs.slice style.costs.group
+  topology: small_gpu.yaml
+  workload:
+    kernel=cuda_tma_i4; m=16; n=64; k=1024; transpose_b=1; b_dtype=i4; b_scale_k=32; tile_m=16;
+    tile_n=64; tile_k=256; stages=3; warps=4
+
+our_gemm_in_scaled_fp8:
+  tries: style.variants.scaled
+  topology: small_gpu.yaml
+  workload: kernel=cuda_tma; m=64; n=64; k=256; transpose_b=1; dtype=fp8; a_scale_k=128; tile_m=64
 
 gemm_in_scaled_fp8:
   tries: workload.a_scale style.costs.promote

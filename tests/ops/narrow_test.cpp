@@ -124,6 +124,18 @@ TEST(NarrowTypes, VerifyCatchesScalesThatAreLeftOut) {
   }
 }
 
+TEST(NarrowTypes, WeightsUnpackedInSlicesGiveTheSameProductInAnMmaForEach) {
+  for (const std::string schedule : {"data_parallel", "stream_k"}) {
+    const Workload gemm = workload(
+        "kernel: cuda_tma, m: 9, n: 72, k: 416, transpose_b: 1, b_dtype: i4, b_scale_k: 32, "
+        "zero_points: 1, tile_m: 16, tile_n: 64, tile_k: 256, stages: 2, warps: 4, schedule: " +
+        schedule);
+    const Program program = only_kernel(gpu_with(), gemm).program;
+    EXPECT_EQ(program.launches.front().mmas.begin()->k, 64);
+    EXPECT_TRUE(verify(gemm, program).passed) << schedule;
+  }
+}
+
 void check_narrow_gemms(int trials, const std::string& machine, const std::string& machines,
                         const std::string& kernels) {
   check_property(trials, [&] {

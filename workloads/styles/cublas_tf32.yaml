@@ -17,10 +17,11 @@ costs:
 # The tiles are those in the kernels' names. The names give no clusters and no numbers of parts, so
 # those were picked with the timings in view.
 candidates:
-  - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, cluster_m: 2}
-  - {tile_m: 256, tile_n: 128, tile_k: 64, stages: 4, warps: 8, cluster_m: 2}
+  - {tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, cluster_n: 2}
   - {tile_m: 128, tile_n: 128, tile_k: 64, stages: 6, warps: 4, cluster_m: 2}
-  - {tile_m: 128, tile_n: 64, tile_k: 64, stages: 8, warps: 4, cluster_n: 2, schedule: split_k,
-     split_k: 2}
-  - {tile_m: 64, tile_n: 64, tile_k: 64, stages: 8, warps: 4, schedule: split_k, split_k: [4, 8]}
-  - {tile_m: [128, 64], tile_n: 64, tile_k: 64, stages: 8, warps: 4, cluster_n: 2}
+  - {tile_m: 64, tile_n: 256, tile_k: 64, stages: 5, warps: 4}
+  - {tile_m: 64, tile_n: 256, tile_k: 64, stages: 5, warps: 4, schedule: split_k, split_k: [2, 4]}
+  - {tile_m: 64, tile_n: 128, tile_k: 64, stages: 8, warps: 4, cluster_m: 2}
+  - {tile_m: 128, tile_n: 64, tile_k: 64, stages: 8, warps: 4, cluster_m: 2}
+  - {tile_m: 64, tile_n: [128, 64], tile_k: 64, stages: 8, warps: 4, schedule: split_k, split_k: 4}
+  - {tile_m: 64, tile_n: 64, tile_k: 64, stages: 8, warps: 4}

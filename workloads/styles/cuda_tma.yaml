@@ -1,12 +1,17 @@
 format: 1
 description: tilesim's Hopper GEMM; a TMA producer warp, WGMMA consumers and a TMA store
 lowering: gemm
-validated_dtypes: [f16, bf16]
+validated_dtypes: [f16, bf16, fp8, i8, tf32]
+variants:
+  scaled: cuda_tma_scaled
+  unpacking: cuda_tma_i4
 bookkeeping: 128 B
 
 loads:
   method: tma
   producer_warps: 1
+matrix:
+  swap_short_m: true
 stores:
   method: tma
   staging: own
@@ -15,7 +20,7 @@ schedule:
   downwards: true
   group: 1
 limits:
-  tile_m_multiple: 64
+  tile_m_multiple: 32
   rows_per_warp: 16
   min_stages: 2
   warps: [4, 8]
@@ -39,7 +44,10 @@ candidates:
   - {tile_m: 64, tile_n: 128, tile_k: 64, stages: 6, warps: 4, group_m: 8,
      schedule: split_k, split_k: [2, 4, 8]}
   - {tile_m: 64, tile_n: [128, 64], tile_k: 64, stages: 6, warps: 4, group_m: 8}
+  - {tile_m: 32, tile_n: 128, tile_k: 64, stages: 8, warps: 4, group_m: 8,
+     schedule: [data_parallel, stream_k]}
   - {tile_m: 128, tile_n: [256, 192, 128, 64], tile_k: 64, stages: 4, warps: 8, group_m: 8,
      tune_only: true}
   - {tile_m: 256, tile_n: [128, 64], tile_k: 64, stages: 4, warps: 8, group_m: 8, tune_only: true}
   - {tile_m: 64, tile_n: 256, tile_k: 64, stages: 5, warps: 4, group_m: 8, tune_only: true}
+  - {tile_m: 32, tile_n: [192, 256], tile_k: 64, stages: 5, warps: 4, group_m: 8, tune_only: true}

@@ -44,6 +44,7 @@ struct AttentionStyle {
   Delay fragment_wait;
   Delay reload;
   Delay combine;
+  double step_instructions = 0;
   double finish_parts = 2;
   Count row_words = 5;
   Count masked_row_words = 4;
@@ -115,6 +116,10 @@ struct AttentionStyle {
             "costs.combine", combine,
             "Where warps split the keys: folding in one warp's part of a thread's pair of results")
         .fit_within("20 cycles", "400 cycles");
+    keys.optional("costs.step_instructions", step_instructions,
+                  "Where warps split the keys: the issue slots that a warp takes from others "
+                  "during `costs.step`",
+                  {0, 10000});
     keys.optional(
             "costs.score_wait", score_wait,
             "For each of its scores, how long a thread waits for its own earlier instructions")

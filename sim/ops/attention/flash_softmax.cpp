@@ -133,8 +133,13 @@ SoftmaxCosts::SoftmaxCosts(const KernelRequest& request, const FlashLayout& layo
   }
 
   if (layout.own_keys) {
-    maximum.stall = std::max(
-        maximum.stall + own_loads(request, layout) - others_turns(request, layout), Cycles(0));
+    // A lone warp issues these, and widens its keys, within the time of its step.
+    const double within = style.step_instructions + widening(request, layout).operations / threads;
+    maximum.operations += threads * style.step_instructions;
+    maximum.stall =
+        std::max(maximum.stall + own_loads(request, layout) - others_turns(request, layout) -
+                     request.cycles(pe.vector.warp_interval) * within,
+                 Cycles(0));
   }
 
   // The exponential takes an issue slot too.

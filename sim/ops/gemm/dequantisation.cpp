@@ -94,7 +94,7 @@ Dequantisation::Dequantisation(const Workload& workload, const Machine& machine,
       factor.point = ScalePoint::MatrixUnit;
     } else if (factor.unpacks && !is_integer(dtype)) {
       factor.point = ScalePoint::Unpacking;
-      factor.operations += costs.scale;
+      factor.operations += costs.scale + costs.group / real(factor.scales.depth);
     } else {
       factor.point = ScalePoint::Product;
       product_depth = std::gcd(product_depth, factor.scales.depth);

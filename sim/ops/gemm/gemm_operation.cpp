@@ -101,20 +101,32 @@ std::optional<std::string> gemm_mismatch(const Machine& machine, const Workload&
                        size_of(workload.dtype_of_output()) * (stores_by_tma ? *gemm.n : 0)});
 }
 
-// A variant is the library's own choice for a plain product of one type, in which integers stay
-// integers. It is built around accumulators in registers.
-std::optional<Setting> variant_for_type(const Machine& machine, const Workload& workload,
-                                        const Style& style) {
-  const auto variant = gemm_style(style).variants.find(workload.dtype);
+// A variant for a type is the library's own choice for a plain product, in which integers stay
+// integers. Every variant is built around accumulators in registers.
+std::optional<Setting> gemm_variant(const Machine& machine, const Workload& workload,
+                                    const Style& style) {
+  const GemmStyle& own = gemm_style(style);
+  const auto named = [&](std::string_view key, const std::string& name) -> std::optional<Setting> {
+    if (name.empty() || in_tensor_memory(machine.pe, MmaMethod::Async)) {
+      return std::nullopt;
+    }
+    return Setting{name, style.settings.origin_of(fmt::format("variants.{}", key))};
+  };
+  const Dequantisation plan(workload, machine, style);
+  if (plan.scales_products()) {
+    return named("scaled", own.scaled_variant);
+  }
+  if (plan.unpacks_only_b()) {
+    return named("unpacking", own.unpacking_variant);
+  }
+  const auto variant = own.variants.find(workload.dtype);
   const bool is_plain = workload.dtype_of_b() == workload.dtype && !has_scales(workload) &&
                         is_integer(workload.dtype) == is_integer(workload.dtype_of_output());
-  if (variant == gemm_style(style).variants.end() || variant->second.empty() || !is_plain ||
-      !chosen_keys(workload.tiling, kernel_parameters_of).empty() ||
-      in_tensor_memory(machine.pe, MmaMethod::Async)) {
+  if (variant == own.variants.end() || !is_plain ||
+      !chosen_keys(workload.tiling, kernel_parameters_of).empty()) {
     return std::nullopt;
   }
-  return Setting{variant->second,
-                 style.settings.origin_of(fmt::format("variants.{}", name_of(workload.dtype)))};
+  return named(name_of(workload.dtype), variant->second);
 }
 
 std::optional<std::string> composite_mismatch(const Machine& machine, const Workload& workload,
@@ -228,7 +240,7 @@ Lowering gemm_lowering() {
           .check_style = check_gemm_style,
           .needs = {"tile_m", "tile_n", "tile_k", "stages", "warps"},
           .mismatch = gemm_mismatch,
-          .variant = variant_for_type,
+          .variant = gemm_variant,
           .candidates = candidates_unless_steps,
           .tune_space = both_breadths_or<map_gemm_blocks, gemm_tune_space>,
           .traits = gemm_traits,

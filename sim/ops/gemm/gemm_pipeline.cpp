@@ -8,12 +8,15 @@
 #include "sim/ops/gemm/gemm_loads.hpp"
 #include "sim/ops/gemm/gemm_style.hpp"
 #include "sim/ops/gemm/mma_layout.hpp"
+#include "sim/program/mma_cost.hpp"
 #include "sim/program/tensor_memory.hpp"
 
 namespace tilesim {
 namespace {
 
 constexpr Count kLargestCluster = 32;
+// All but the rounding of measured rates.
+constexpr double kBusy = 0.99;
 
 // Each block of a cluster fetches an equal band of a shared tile's rows, for all of them.
 Extent slice_of(Extent tile, Count sharers, std::string_view key) {
@@ -196,8 +199,11 @@ void GemmPipeline::declare_mmas(const KernelRequest& request, const Program& pro
       .serialised = is_serialised(request)};
   if (plan.is_needed) {
     // With a producer no barrier keeps warpgroups in step, so one multiplies while another scales.
-    const bool takes_turns =
-        plan.scales_products() && request.style.loads.producer_warps > 0 && warpgroups(request) > 1;
+    // But where MMAs keep the scratchpad busy, it gets at its barrier and scales only after them.
+    const MmaDemand demand =
+        mma_demand(request.machine(), plain, {bits_of(plan.dtype), bits_of(plan.dtype)});
+    const bool takes_turns = plan.scales_products() && request.style.loads.producer_warps > 0 &&
+                             warpgroups(request) > 1 && demand.scratchpad < demand.matrix * kBusy;
     scaled_.emplace(request, problem_, program, launch, plain,
                     ScaledMma::Loop{launch.copies[load_b_].method, shape_.slots, tile_k_,
                                     shape_.overlap > 0, takes_turns});

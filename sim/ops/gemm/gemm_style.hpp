@@ -68,6 +68,7 @@ struct GemmStyle {
     bool swap_short_m = false;
     Count accumulator_stages = 0;
     bool pairs = false;
+    std::optional<Count> slice_k;
     bool transposes_by_element = false;
     std::vector<Count> serialised_stages;
     bool serialised_in_clusters = false;
@@ -84,16 +85,20 @@ struct GemmStyle {
     Delay stage;
     Delay cluster_sync;
     Delay fixup;
+    Delay slice;
     double loop_instructions = 0;
     double load_instructions = 0;
     double unpack = 1.125;
     double scale = 0.5;
     double promote = 1;
+    double group = 0;
   } costs;
 
   ScheduleStyle schedule;
   TileFamily family;
   std::map<Dtype, std::string> variants;
+  std::string scaled_variant;
+  std::string unpacking_variant;
   ResultRoom result_room = ResultRoom::Any;
 
   void declare(Parameters& keys) {
@@ -132,6 +137,10 @@ struct GemmStyle {
     keys.optional("matrix.pairs", matrix.pairs,
                   "With `pe.matrix.pairs`: two blocks of a cluster that share B, or A in a "
                   "transposed product, each keep half of it");
+    keys.optional("matrix.slice_k", matrix.slice_k,
+                  "A factor is unpacked into registers this much of k at a time, while the "
+                  "asynchronous MMAs of the slice before run. Absent: a step at a time",
+                  kTileSide);
     keys.optional("matrix.transposes_by_element", matrix.transposes_by_element,
                   "A tile that is not K-major is transposed by storing each element on its own");
     keys.optional(
@@ -158,6 +167,10 @@ struct GemmStyle {
         .fit_within("0 cycles", "1000 cycles");
     keys.optional("costs.fixup", costs.fixup, "Rearranging one partial tile for a fix-up")
         .fit_within("0 cycles", "6000 cycles");
+    keys.optional("costs.slice", costs.slice,
+                  "A warp's waits for its own loads and instructions as it unpacks one slice. "
+                  "Other warpgroups work meanwhile")
+        .fit_within("0 cycles", "500 cycles");
     keys.optional("costs.loop_instructions", costs.loop_instructions,
                   "A GEMM thread's instructions each step, besides its loads and MMAs", {0, 10000})
         .fit_within("0", "400");
@@ -170,6 +183,9 @@ struct GemmStyle {
     keys.optional("costs.scale", costs.scale,
                   "Those that then apply its scale. The default is a paired multiplication",
                   {0, 100});
+    keys.optional("costs.group", costs.group,
+                  "Those that fetch the scale and zero point of a group that is unpacked",
+                  {0, 1000});
     keys.optional("costs.promote", costs.promote,
                   "Those that scale one element of a product and add it to the accumulator",
                   {0, 100});
@@ -179,6 +195,11 @@ struct GemmStyle {
                     "The style of a library's other kernels for this type, where the tiling is "
                     "open, nothing is scaled and there is no tensor memory. Not inherited");
     }
+    keys.optional("variants.scaled", scaled_variant,
+                  "The style of this kernel's loop for products that are scaled, with any tiling. "
+                  "Not inherited");
+    keys.optional("variants.unpacking", unpacking_variant,
+                  "The same for a B that is unpacked, beside an A that is not");
     keys.optional("scratchpad.results", result_room,
                   "The room that threads need to pass a result through the pipeline's space: `any` "
                   "will do; a band of rows from each warp; or the `whole` tile");

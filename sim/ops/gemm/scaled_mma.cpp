@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
+#include "sim/ops/gemm/gemm_loads.hpp"
 #include "sim/ops/gemm/gemm_style.hpp"
 #include "sim/ops/kernel_parts.hpp"
 
@@ -24,6 +26,14 @@ VectorCost hide(VectorCost cost, VectorCost& hidden) {
 bool reads_registers(const PeSpec& pe, const MmaSpec& mma, std::size_t side) {
   return pe.registers && !pe.matrix.dataflow &&
          (mma.method == MmaMethod::Warp || mma.swapped == (side == 1));
+}
+
+// What the other warpgroups' unpacking leaves of one warpgroup's waits.
+Cycles exposed_wait(const KernelRequest& request, const VectorCost& slice) {
+  const PeSpec& pe = request.machine().pe;
+  const double others = slice.operations * (1 - 1 / warpgroups(request));
+  return std::max(Cycles(0), request.cycles(gemm_style(request.style).costs.slice) -
+                                 Cycles(others / pe.vector.rate.per_cycle(pe.clock)));
 }
 
 }  // namespace
@@ -51,13 +61,20 @@ ScaledMma::ScaledMma(const KernelRequest& request, const GemmProblem& problem,
       tables_.push_back({side, name, buffer, launch.copies.add(load)});
     }
   }
+  const PeSpec& pe = request.machine().pe;
+  const std::optional<Count> slice_k = gemm_style(request.style).matrix.slice_k;
+  const bool is_sliced = slice_k && plain.method == MmaMethod::Async && !plan_.scales_products() &&
+                         plan_.unpacks_only_b() && reads_registers(pe, plain, 1);
+  if (is_sliced) {
+    mma_depth_ = std::gcd(*slice_k, tile_k_);
+  }
   MmaSpec mma = plain;
   mma.dtype = plan_.dtype;
   mma.k = mma_depth_;
   // A warp's vector instructions stand among its MMAs.
-  const bool is_interleaved = mma.method == MmaMethod::Warp && request.machine().pe.registers &&
+  const bool is_interleaved = mma.method == MmaMethod::Warp && pe.registers &&
                               !gemm_style(request.style).loads.word_an_element;
-  loop_.takes_turns = loop.takes_turns || is_interleaved;
+  loop_.takes_turns = loop.takes_turns || is_interleaved || is_sliced;
   VectorCost hidden;
   declare_unpacking(request, launch, mma, 0, hidden);
   declare_unpacking(request, launch, mma, 1, hidden);
@@ -68,6 +85,10 @@ ScaledMma::ScaledMma(const KernelRequest& request, const GemmProblem& problem,
     const Count parts = tile_k_ / mma_depth_;
     hidden.operations /= real(parts);
     hidden.scratchpad = Bytes(ceil_div(hidden.scratchpad.count(), parts));
+    if (is_sliced) {
+      hidden.chain = exposed_wait(request, hidden);
+      hidden.latency = Cycles(0);
+    }
     if (is_interleaved) {
       mma.beside = hidden;
     } else {
@@ -240,7 +261,7 @@ void ScaledMma::multiply(RoleBuilder& role, const Step& step, const MmaCall& pla
       *at = {};
     }
   }
-  if (!scale_) {
+  if (!scale_ && mma_depth_ == tile_k_) {
     role.multiply(call);
     role.vector(beside_);
     return;
@@ -253,6 +274,13 @@ void ScaledMma::multiply(RoleBuilder& role, const Step& step, const MmaCall& pla
     (transposed_[1] ? part.in_b.column : part.in_b.row) =
         (transposed_[1] ? call.in_b.column : call.in_b.row) + k;
     part.live_depth = is_whole ? plain.live_depth : plain.live_depth - k;
+    if (!scale_) {
+      part.accumulate = plain.accumulate + k > 0;
+      role.vector(beside_);
+      role.multiply(part);
+      role.wait_for_mmas(1);
+      return;
+    }
     part.accumulate = 0;
     part.target_slot = 0;
     role.multiply(part);
