@@ -7,9 +7,9 @@ limits:
   tile_m_multiple: 64
 
 costs:
-  setup: {value: 2500 cycles, source: fit}
-  epilogue: {value: 1800 cycles, source: fit}
-  step: {value: 80 cycles, source: fit}
+  epilogue: {value: 1970 cycles, source: fit}
+  fixup: {value: 0 cycles, source: fit}
+  step: {value: 90.5 cycles, source: fit}
 registers:
   base: {value: 19, source: compiler reports}
 
