@@ -10,7 +10,7 @@ stores:
   staging: own
 
 costs:
-  setup: {value: 3500 cycles, source: fit; by hand}
+  setup: {value: 4500 cycles, source: fit; by hand}
   epilogue: {value: 0 cycles, source: fit; by hand}
   convert: {value: 0.5, source: assumed from cublas}
 
