@@ -7,6 +7,7 @@
 
 #include "sim/model/pass.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
+#include "sim/ops/block/block_mapping.hpp"
 #include "sim/ops/collective/collective_keys.hpp"
 #include "sim/ops/default_styles.hpp"
 #include "sim/ops/experts/experts_keys.hpp"
@@ -14,8 +15,10 @@
 #include "sim/ops/gemm/gemm_keys.hpp"
 #include "sim/ops/gemm/gemm_style.hpp"
 #include "sim/ops/operation.hpp"
+#include "sim/ops/recurrence/recurrence_problem.hpp"
 #include "sim/ops/reshard/reshard_keys.hpp"
 #include "sim/ops/rowwise/rowwise_keys.hpp"
+#include "sim/ops/sparse/sparse_keys.hpp"
 
 namespace tilesim {
 namespace {
@@ -36,6 +39,11 @@ constexpr Count kRowUnit = 1024;
 // Of a placed operation, each part of a cut keeps this many rows or groups.
 constexpr Count kFewestRowsEach = 256;
 constexpr Count kFewestGroupsEach = 2;
+// Each key that a query gathers is a copy to simulate, and a sample has about this many.
+constexpr double kSampleGathers = 0x1p20;
+constexpr Count kFewestQueries = 1024;
+// A scan goes through its tokens in turn, so only its heads keep the PEs busy.
+constexpr Count kFewestHeadsEach = 8;
 // A placed GEMM has no waves to average over, so its sample is this many times smaller.
 constexpr double kPlacedSampleRatio = 4;
 // A sample multiplies for about this many times as long as it takes to load A.
@@ -183,6 +191,46 @@ SampleCase fewer_sequences(const Workload& whole, double excess, Count parts) {
   return sample;
 }
 
+// The time of a recurrence or a convolution follows its tokens, so those go first.
+SampleCase shorter_sequences(const Machine& machine, const Workload& whole, double excess) {
+  const auto& keys = whole.own<SequenceKeys>();
+  const Count heads =
+      whole.parts.find<Conv1dKeys>() != nullptr ? 1 : Recurrence(whole).heads / keys.batch;
+  const Count pes = parts_of(machine, at_every_level(Sharding::BatchWise), Sharding::BatchWise);
+  const Count parts =
+      parts_of(machine, whole.tiling.own<SequencePlacement>().o, Sharding::BatchWise);
+  SampleCase sample =
+      fewer(whole, "seq_q", *keys.seq_q, shrunk(*keys.seq_q, excess, kFewestRows, kRowUnit));
+  const Count unit = parts / std::gcd(parts, heads);
+  const Count batch =
+      shrunk(keys.batch, excess * sample.part,
+             round_up(heads > 1 ? ceil_div(kFewestHeadsEach * pes, heads) : 1, unit), unit);
+  set_key(sample.keys, "batch", print(batch));
+  sample.part *= real(batch) / real(keys.batch);
+  return sample;
+}
+
+// A query's work grows with its position, so those in the middle stand for all.
+SampleCase fewer_queries(const Machine& machine, const Workload& whole, double excess) {
+  const SparseKeys& keys = sparse_keys(whole);
+  const bool attends = whole.parts.find<SparseAttentionKeys>() != nullptr;
+  const std::optional<Placement>& cache = attends ? whole.tiling.own<AttentionPlacement>().kv
+                                                  : whole.tiling.own<SequencePlacement>().kv;
+  if (attends && keys.top_k) {
+    const Count gathers = keys.pairs(keys.compression * keys.block_size, *keys.top_k);
+    excess = std::max(excess, real(keys.batch) * real(gathers) / kSampleGathers);
+  }
+  const Count batch = shrunk(keys.batch, excess, 1, parts_of(machine, cache, Sharding::BatchWise));
+  SampleCase sample = fewer(whole, "batch", keys.batch, batch);
+  const Count fewest = ceil_div(kFewestQueries, batch);
+  const Count queries =
+      shrunk(*keys.seq_q, excess * sample.part, std::max<Count>(fewest, 2), fewest);
+  set_key(sample.keys, "seq_q", print(queries));
+  set_key(sample.keys, "seq_kv", print(*keys.seq_kv - (*keys.seq_q - queries) / 2));
+  sample.part = real(work_of(make_workload(sample.keys)).flops) / real(work_of(whole).flops);
+  return sample;
+}
+
 }  // namespace
 
 Settings with_kernel(const Topology& topology, const Inference& inference, Settings keys,
@@ -261,6 +309,15 @@ SampleCase sample_of(const Machine& machine, const Workload& whole) {
   }
   if (whole.parts.find<ExpertsKeys>() != nullptr) {
     return fewer_experts(whole, excess_of(1));
+  }
+  if (whole.parts.find<SequenceKeys>() != nullptr) {
+    return shorter_sequences(machine, whole,
+                             work.tensors.real() / std::max(kRowwiseSampleBytes, caches));
+  }
+  if (whole.parts.find<SparseKeys>() != nullptr) {
+    // Attention reads only some of its cache.
+    return fewer_queries(machine, whole,
+                         excess_of(whole.parts.find<IndexerKeys>() != nullptr ? 1 : 0));
   }
   const auto* gemm = whole.parts.find<GemmKeys>();
   if (gemm == nullptr) {

@@ -7,6 +7,7 @@
 
 #include "sim/base/dtype.hpp"
 #include "sim/base/units.hpp"
+#include "sim/ops/recurrence/recurrence_keys.hpp"
 #include "sim/ops/rowwise/row_function.hpp"
 
 // A decoder's structure and sizes, whatever its family calls them.
@@ -109,13 +110,6 @@ constexpr auto names_of(RecurrenceKind) {
   return std::array{"mamba2", "linear_attention", "convolution"};
 }
 
-// How a state fades: by a constant of each head, or by a number or a vector for each token and
-// head.
-enum class StateDecay { Head, Token, Channel };
-constexpr auto names_of(StateDecay) {
-  return std::array{"head", "token", "channel"};
-}
-
 // The norm of a recurrence's result is of each head, of the heads that share keys, or of all.
 enum class RecurrenceNorm { None, Head, Group, AllHeads };
 constexpr auto names_of(RecurrenceNorm) {
@@ -130,7 +124,7 @@ struct RecurrentMixer {
   Count key_heads = 0;
   Count key_dim = 0;
   Count value_dim = 0;
-  StateDecay decay = StateDecay::Token;
+  Decay decay = Decay::Token;
   bool delta_rule = false;
   // Of the short convolution that comes first; 0 if there is none.
   Count taps = 0;

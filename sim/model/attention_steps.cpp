@@ -61,9 +61,9 @@ class AttentionWriter {
     if (new_heads > 0) {
       write_kv_cache(writer_, layer_, fresh, new_heads, width + (is_one ? 0 : layer_.value_dim));
     }
-    choose_keys(input, narrow);
-    const Activations mixed =
-        attend({q_heads_, kv_heads_, width, layer_.value_dim, is_one}, queries, fresh);
+    const Activations pooled = choose_keys(input, narrow);
+    const Activations mixed = attend({q_heads_, kv_heads_, width, layer_.value_dim, is_one},
+                                     queries, is_sparse() ? both(fresh, pooled) : fresh);
     if (is_one) {
       // The values were turned with the keys.
       rotate("inverse_rotary", mixed, q_heads_);
@@ -101,7 +101,8 @@ class AttentionWriter {
     } else {
       // Rather than expand the cache, it applies kv_up_proj to its query and result.
       const Activations absorbed = for_each_head("k_absorb", queries[0], latent.kv_rank, unturned);
-      mixed = attend({q_heads_, 1, cached, latent.kv_rank, true}, both(absorbed, queries[1]), {});
+      mixed = attend({q_heads_, 1, cached, latent.kv_rank, true}, both(absorbed, queries[1]),
+                     both(normed, keys[1]));
       mixed = for_each_head("v_expand", mixed, layer_.value_dim, latent.kv_rank);
     }
     return project_result(
@@ -201,13 +202,14 @@ class AttentionWriter {
     write_rotary(writer_, name, turned, tokens_, heads, layer_.rotary_dim);
   }
 
-  void choose_keys(const Activations& input, const Activations& narrow_queries) {
-    if (layer_.compression > 0) {
-      write_pooled_keys(writer_, layer_, input);
-    }
+  // Returns any pooled keys.
+  Activations choose_keys(const Activations& input, const Activations& narrow_queries) {
+    Activations pooled =
+        layer_.compression > 0 ? write_pooled_keys(writer_, layer_, input) : Activations{};
     if (layer_.choice == KeyChoice::OwnIndexer && model_.indexer) {
       write_indexer(writer_, layer_, *model_.indexer, formats_, input, narrow_queries);
     }
+    return pooled;
   }
 
   // While a query sees every key, and none is pooled, dense attention gives the same result.
@@ -222,8 +224,10 @@ class AttentionWriter {
     }
   }
 
-  Activations attend_sparsely(const Heads& heads, const Activations& queries) {
-    Activations mixed = add_attention("sparse_attention", heads, {{"Q", queries}},
+  Activations attend_sparsely(const Heads& heads, const Activations& queries,
+                              const Activations& fresh) {
+    Activations mixed = add_attention("sparse_attention", heads,
+                                      reads_of(writer_, queries, heads.latent ? "K" : "K V", fresh),
                                       writer_.sequences(), writer_.new_tokens(), writer_.context());
     read_cache();
     Settings& keys = writer_.last().keys;
@@ -250,11 +254,9 @@ class AttentionWriter {
     return mixed;
   }
 
-  // Dense prefill reads the `fresh` keys and values. All else, and a layer that has none, reads the
-  // cache.
   Activations attend(const Heads& heads, const Activations& queries, const Activations& fresh) {
     if (is_sparse()) {
-      return attend_sparsely(heads, queries);
+      return attend_sparsely(heads, queries, fresh);
     }
     const Count prompt = inference_.prompt;
     if (writer_.phase() == PassKind::Decode) {
@@ -266,8 +268,7 @@ class AttentionWriter {
       read_cache();
       return mixed;
     }
-    std::vector<StepOperand> reads{{"Q", queries}, {"K", fresh}};
-    reads.resize(fresh.empty() ? 1 : 2);
+    const std::vector<StepOperand> reads = reads_of(writer_, queries, "K V", fresh);
     // Each chunk attends only to itself, as if it were a sequence.
     const Count length =
         layer_.reach == AttentionReach::Chunk ? std::min(model_.chunk, prompt) : prompt;

@@ -28,8 +28,8 @@ void append(StageWriter& writer, const KeyCache& cache, const Activations& fresh
 // A key is a sum of its tokens' projections, each column with a softmax of its own. Where an
 // indexer chooses keys, each also takes in the run before its own. The tokens of unfinished runs
 // wait in f32.
-void pool(StageWriter& writer, const LayerKind& layer, const KeyCache& cache,
-          const Activations& input) {
+Activations pool(StageWriter& writer, const LayerKind& layer, const KeyCache& cache,
+                 const Activations& input) {
   const Count runs = layer.choice == KeyChoice::None ? 1 : 2;
   const Count terms = runs * layer.compression;
   const Count rows = ceil_div(writer.tokens(), layer.compression);
@@ -39,13 +39,15 @@ void pool(StageWriter& writer, const LayerKind& layer, const KeyCache& cache,
                      plain_format(writer.model().precision.dtype)});
   writer.hold_weights(terms * cache.width);
   writer.hold_state(terms * 2 * runs * cache.width, Dtype::F32);
+  // Few steps of decoding finish a run, so each does its tokens' share of the work.
   Activations keys = writer.rowwise(cache.name + "_pool", RowFunction::WeightedSum,
                                     {.a = projected, .own_terms = true}, rows, cache.width,
-                                    {{"k", print(2 * terms)}});
+                                    {{"k", print(ceil_div(2 * runs * writer.tokens(), rows))}});
   keys = writer.norm(cache.name + "_pool_norm", {keys}, rows, cache.width, cache.width);
   write_rotary(writer, cache.name + "_pool_rotary", keys, rows, 1,
                std::min(layer.rotary_dim, cache.width));
   append(writer, cache, keys, rows, ceil_div(longest_context(writer), layer.compression));
+  return keys;
 }
 
 // A key of 8 bits has an f32 scale.
@@ -76,8 +78,16 @@ void write_kv_cache(StageWriter& writer, const LayerKind& layer, const Activatio
          std::min(context, kept));
 }
 
-void write_pooled_keys(StageWriter& writer, const LayerKind& layer, const Activations& input) {
-  pool(writer, layer, {"keys", writer.model().precision.cache, 1, layer.head_dim}, input);
+Activations write_pooled_keys(StageWriter& writer, const LayerKind& layer,
+                              const Activations& input) {
+  return pool(writer, layer, {"keys", writer.model().precision.cache, 1, layer.head_dim}, input);
+}
+
+std::vector<StepOperand> reads_of(const StageWriter& writer, const Activations& queries,
+                                  const char* tensors, const Activations& fresh) {
+  std::vector<StepOperand> reads{{"Q", queries}, {tensors, fresh}};
+  reads.resize(fresh.empty() || writer.new_tokens() == 1 ? 1 : 2);
+  return reads;
 }
 
 bool leaves_keys_out(const StageWriter& writer, const LayerKind& layer) {
@@ -109,7 +119,7 @@ void write_indexer(StageWriter& writer, const LayerKind& layer, const Indexer& i
   }
   std::vector<Activations> projected = writer.project_all(parts, "_", input);
   projected.resize(2);
-  const Activations& keys = projected[1];
+  Activations keys = projected[1];
   Activations queries = indexer.heads_choose
                             ? std::exchange(projected[0], {})
                             : writer.project(Projection::IndexQ, formats, narrow_queries,
@@ -125,7 +135,7 @@ void write_indexer(StageWriter& writer, const LayerKind& layer, const Indexer& i
   write_rotary(writer, "index_rotary", both(queries, keys), tokens, heads + (pools ? 0 : 1),
                std::min(layer.rotary_dim, width) / 2 * 2);
   if (pools) {
-    pool(writer, layer, cache, input);
+    keys = pool(writer, layer, cache, input);
   } else {
     append(writer, cache, keys, tokens, longest_context(writer));
   }
@@ -154,7 +164,7 @@ void write_indexer(StageWriter& writer, const LayerKind& layer, const Indexer& i
             {"top_k", print(indexer.top_k)},
             {"block_size", print(indexer.block_size)},
             {"compression", print(std::max<Count>(layer.compression, 1))}})
-      .data.reads = {{"Q", both(queries, projected[0])}};
+      .data.reads = reads_of(writer, both(queries, projected[0]), "K", keys);
   writer.result("O", {tokens, groups * indexer.top_k}, Dtype::I32);
 }
 

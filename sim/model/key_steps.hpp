@@ -16,7 +16,13 @@ void write_kv_cache(StageWriter& writer, const LayerKind& layer, const Activatio
                     Count heads, Count width);
 
 // For a layer with compression: makes and caches a key for each run of tokens.
-void write_pooled_keys(StageWriter& writer, const LayerKind& layer, const Activations& input);
+Activations write_pooled_keys(StageWriter& writer, const LayerKind& layer,
+                              const Activations& input);
+
+// Prefill reads the `fresh` keys, as `tensors`. Decoding, and a layer that has none, reads the
+// cache.
+std::vector<StepOperand> reads_of(const StageWriter& writer, const Activations& queries,
+                                  const char* tensors, const Activations& fresh);
 
 // Whether the context has more keys than the layer's indexer, or an earlier layer's, may choose.
 bool leaves_keys_out(const StageWriter& writer, const LayerKind& layer);

@@ -46,7 +46,7 @@ std::optional<RecurrentMixer> read_recurrence(const Config& config) {
   }
   mixer.key_dim = rules.find("recurrence.key_dim", kHeadWidth).value_or(1);
   mixer.value_dim = rules.find("recurrence.value_dim", kHeadWidth).value_or(mixer.key_dim);
-  mixer.decay = config.get<StateDecay>("recurrence.decay").value_or(StateDecay::Token);
+  mixer.decay = config.get<Decay>("recurrence.decay").value_or(Decay::Token);
   mixer.delta_rule = config.flag("recurrence.delta_rule");
   mixer.decay_rank = rules.holds("recurrence.narrow_decay") ? mixer.key_dim : 0;
   mixer.gate_rank = rules.holds("recurrence.narrow_gate") ? mixer.key_dim : 0;

@@ -31,9 +31,9 @@ class RecurrenceWriter {
   }
 
   Activations write_with_state(const Activations& input) {
-    const Count decays = mixer_.decay == StateDecay::Head
+    const Count decays = mixer_.decay == Decay::None || mixer_.decay == Decay::Head
                              ? 0
-                             : heads_ * (mixer_.decay == StateDecay::Channel ? mixer_.key_dim : 1);
+                             : heads_ * (mixer_.decay == Decay::Channel ? mixer_.key_dim : 1);
     std::vector<NamedLinear> parts{
         part("qkv", Projection::MixerIn, 2 * keys_ + values_),
         part("gate", Projection::MixerGate, mixer_.gate_rank > 0 ? mixer_.gate_rank : values_)};
@@ -54,9 +54,9 @@ class RecurrenceWriter {
         mixer_.taps > 0 ? convolve(projected[0], 2 * keys_ + values_)
                         : writer_.rowwise("qkv_activation", RowFunction::Silu, {projected[0]},
                                           tokens_, 2 * keys_ + values_),
-        {keys_, keys_, values_});
+        {2 * keys_, values_});
     const Activations mixed =
-        recur({{"Q", qkv[0]}, {"K", qkv[1]}, {"V", both(qkv[2], both(decay, projected[3]))}});
+        recur({{"Q K", qkv[0]}, {"V", both(qkv[1], both(decay, projected[3]))}});
     // Each decay has a bias, each head a rate, and in Mamba-2 a weight for its own input.
     writer_.hold_weights(decays > 0 ? decays + heads_ * (is_mamba() ? 2 : 1) : 0);
     return project_out(gated(mixed, gate), values_);
@@ -100,7 +100,7 @@ class RecurrenceWriter {
     const std::string op(name_of(mixer_.kind));
     if (is_mamba()) {
       add(op,
-          {{"heads", print(heads_)},
+          {{"q_heads", print(heads_)},
            {"groups", print(key_heads_)},
            {"state_dim", print(mixer_.key_dim)},
            {"head_dim", print(mixer_.value_dim)}},

@@ -30,7 +30,7 @@ inline Activations both(Activations first, const Activations& second) {
 }
 
 struct StepOperand {
-  // As the step's operation names it.
+  // As the step's operation names it; or several that lie alike, between spaces.
   std::string tensor;
   Activations parts;
 };

@@ -7,6 +7,9 @@
 
 #include "sim/inference/model_figures.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
+#include "sim/ops/recurrence/recurrence_problem.hpp"
+#include "sim/ops/sparse/sparse_keys.hpp"
+#include "sim/ops/workload_parameters.hpp"
 #include "sim/report/estimates_report.hpp"
 #include "sim/report/kernel_report.hpp"
 #include "sim/report/spread_report.hpp"
@@ -85,6 +88,20 @@ std::string describe_shape(const Workload& workload) {
                        *keys->kv_heads, *keys->head_dim, keys->seq_q.front(), keys->seq_kv.front(),
                        keys->window ? fmt::format(", window {}", *keys->window) : "");
   }
+  if (const auto* keys = workload.parts.find<SparseKeys>()) {
+    return fmt::format("{} x {} of {}, {} on {}{}", keys->batch, counted(*keys->q_heads, "head"),
+                       *keys->head_dim, *keys->seq_q, keys->cached_keys(),
+                       keys->top_k ? fmt::format(", top {}", *keys->top_k * keys->block_size) : "");
+  }
+  if (const auto* keys = workload.parts.find<SequenceKeys>()) {
+    if (const auto* filter = workload.parts.find<Conv1dKeys>()) {
+      return fmt::format("{} x {}x{}, window {}", keys->batch, *keys->seq_q, *filter->channels,
+                         filter->window);
+    }
+    const Recurrence shape(workload);
+    return fmt::format("{} x {} states of {}x{}, {} new", keys->batch, shape.heads / keys->batch,
+                       shape.key_dim, shape.value_dim, shape.tokens);
+  }
   std::string text = describe_operation(workload);
   return text.substr(0, text.rfind(", "));
 }
@@ -102,6 +119,9 @@ std::string describe_mapping(const ModelStep& step) {
   std::vector<std::string> words;
   if (step.kind == OpKind::Reshard) {
     words.push_back(cuts("placement_a") + " to " + cuts("placement_c"));
+  }
+  if (step.kind == OpKind::Recurrence && keys.contains("placement_o")) {
+    words.push_back(cuts("placement_o"));
   }
   for (const auto& [key, word] :
        {std::pair{"split", "split "}, {"placement_kv", "KV "}, {"placement_c", ""}}) {

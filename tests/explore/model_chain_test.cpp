@@ -77,6 +77,22 @@ TEST(ModelChain, EachStepStartsWhereTheLastEnded) {
   }
 }
 
+TEST(ModelChain, PlacesRecurrentAndSparseLayers) {
+  const Topology machine =
+      bundled("chiplet", "cube.count=1; pe.count=2; network.mesh.cube_columns=1");
+  for (const std::string& members : {tiny_mamba, tiny_delta, tiny_sparse}) {
+    Count seen = 0;
+    for (const OpRun& op : run_chain(machine, members).ops) {
+      if (op.step.kind == OpKind::Recurrence || op.step.kind == OpKind::Attention) {
+        const Result alone = simulate(machine, make_workload(op.step.keys), styles());
+        EXPECT_NEAR(microseconds(alone.statistics.time), op.time.count(), 1e-9) << op.step.name;
+        seen += op.step.name != "attention" ? 1 : 0;
+      }
+    }
+    EXPECT_GE(seen, 4);
+  }
+}
+
 TEST(ModelChain, EveryItemIsWhatItsKeysGiveAlone) {
   const Topology machine = square_of_cubes();
   for (const auto& [members, request] :

@@ -40,7 +40,7 @@ TEST(ModelFamilies, SizesAreThoseOfTransformers) {
     EXPECT_EQ(held.weights.count(), known.value("weights", 2 * held.parameters)) << line;
     families.insert(model.family);
   }
-  EXPECT_GT(families.size(), 60);
+  EXPECT_GT(families.size(), 80);
 }
 
 TEST(ModelFamilies, AnAbsentKeyTakesTheDefaultOfItsOwnFamily) {

@@ -176,3 +176,101 @@ step3p5: &step3p5 {vocab_size: 128815, hidden_size: 4096, intermediate_size: 112
   max_position_embeddings: 128000, n_routed_experts: 288, num_experts_per_tok: 8,
   moe_intermediate_size: 1280, share_expert_dim: 1280}
 step3p7: *step3p5
+deepseek_v32: {vocab_size: 129280, hidden_size: 7168, intermediate_size: 18432,
+  num_hidden_layers: 61, num_attention_heads: 128, max_position_embeddings: 163840,
+  q_lora_rank: 1536, kv_lora_rank: 512, qk_nope_head_dim: 128, qk_rope_head_dim: 64,
+  v_head_dim: 128, n_routed_experts: 256, num_experts_per_tok: 8, moe_intermediate_size: 2048,
+  n_shared_experts: 1, first_k_dense_replace: 3, index_n_heads: 64, index_head_dim: 128,
+  index_topk: 2048}
+glm_moe_dsa: {vocab_size: 154880, hidden_size: 6144, intermediate_size: 12288,
+  num_hidden_layers: 78, num_attention_heads: 64, max_position_embeddings: 202752,
+  q_lora_rank: 2048, kv_lora_rank: 512, qk_nope_head_dim: 192, qk_rope_head_dim: 64,
+  v_head_dim: 256, n_routed_experts: 256, num_experts_per_tok: 8, moe_intermediate_size: 2048,
+  n_shared_experts: 1, first_k_dense_replace: 3, index_n_heads: 32, index_head_dim: 128,
+  index_topk: 2048}
+hy_v4: {vocab_size: 120832, hidden_size: 2816, intermediate_size: 6912, num_hidden_layers: 34,
+  num_attention_heads: 32, max_position_embeddings: 262144, q_lora_rank: 1536, kv_lora_rank: 512,
+  qk_nope_head_dim: 192, qk_rope_head_dim: 64, v_head_dim: 256, n_routed_experts: 256,
+  num_experts_per_tok: 8, moe_intermediate_size: 768, n_shared_experts: 1, index_n_heads: 16,
+  index_head_dim: 128, index_topk: 2048, hc_mult: 4}
+hy_v4_vl_text: {vocab_size: 120832, hidden_size: 6144, intermediate_size: 18432,
+  num_hidden_layers: 78, num_attention_heads: 64, max_position_embeddings: 262144,
+  q_lora_rank: 2048, kv_lora_rank: 512, qk_nope_head_dim: 192, qk_rope_head_dim: 64,
+  v_head_dim: 256, n_routed_experts: 256, num_experts_per_tok: 8, moe_intermediate_size: 2048,
+  n_shared_experts: 1, index_n_heads: 32, index_head_dim: 128, index_topk: 2048, hc_mult: 4}
+deepseek_v4: &deepseek_v4 {vocab_size: 129280, hidden_size: 4096, num_hidden_layers: 43,
+  num_attention_heads: 64, head_dim: 512, max_position_embeddings: 1048576, sliding_window: 128,
+  q_lora_rank: 1024, qk_rope_head_dim: 64, o_groups: 8, o_lora_rank: 1024, n_routed_experts: 256,
+  num_experts_per_tok: 6, moe_intermediate_size: 2048, n_shared_experts: 1, index_n_heads: 64,
+  index_head_dim: 128, index_topk: 512, hc_mult: 4}
+deepseek_ref: *deepseek_v4
+minimax_m3_vl_text: &minimax_m3_vl_text {vocab_size: 200064, hidden_size: 6144,
+  intermediate_size: 3072, num_hidden_layers: 60, num_attention_heads: 64, num_key_value_heads: 4,
+  head_dim: 128, max_position_embeddings: 524288, rotary_dim: 64, dense_intermediate_size: 12288,
+  shared_intermediate_size: 3072, num_local_experts: 128, num_experts_per_tok: 4, index_n_heads: 4,
+  index_head_dim: 128, index_topk_blocks: 16, index_block_size: 128}
+minimax_m3_vl: *minimax_m3_vl_text
+minimax_m3: *minimax_m3_vl_text
+qwen3_next: {vocab_size: 151936, hidden_size: 2048, intermediate_size: 5632, num_hidden_layers: 48,
+  num_attention_heads: 16, num_key_value_heads: 2, head_dim: 256, max_position_embeddings: 32768,
+  linear_num_key_heads: 16, linear_num_value_heads: 32, linear_key_head_dim: 128,
+  linear_value_head_dim: 128, linear_conv_kernel_dim: 4, num_experts: 512, num_experts_per_tok: 10,
+  moe_intermediate_size: 512, shared_expert_intermediate_size: 512}
+qwen3_5_moe_text: &qwen3_5_moe_text {vocab_size: 248320, hidden_size: 2048, num_hidden_layers: 40,
+  num_attention_heads: 16, num_key_value_heads: 2, head_dim: 256, max_position_embeddings: 32768,
+  linear_num_key_heads: 16, linear_num_value_heads: 32, linear_key_head_dim: 128,
+  linear_value_head_dim: 128, linear_conv_kernel_dim: 4, num_experts: 256, num_experts_per_tok: 8,
+  moe_intermediate_size: 512, shared_expert_intermediate_size: 512}
+qwen3_5_moe: *qwen3_5_moe_text
+qwen3_5_text: &qwen3_5_text {vocab_size: 248320, hidden_size: 4096, intermediate_size: 12288,
+  num_hidden_layers: 32, num_attention_heads: 16, num_key_value_heads: 4, head_dim: 256,
+  max_position_embeddings: 32768, linear_num_key_heads: 16, linear_num_value_heads: 32,
+  linear_key_head_dim: 128, linear_value_head_dim: 128, linear_conv_kernel_dim: 4}
+qwen3_5: *qwen3_5_text
+lara_mini: {vocab_size: 151936, hidden_size: 1024, num_hidden_layers: 34, num_attention_heads: 16,
+  num_key_value_heads: 4, head_dim: 128, max_position_embeddings: 131072, sliding_window: 512,
+  linear_num_key_heads: 8, linear_num_value_heads: 16, linear_key_head_dim: 128,
+  linear_value_head_dim: 128, linear_conv_kernel_dim: 4, num_experts: 128, num_experts_per_tok: 4,
+  moe_intermediate_size: 512, shared_expert_intermediate_size: 512}
+olmo_hybrid: {vocab_size: 100352, hidden_size: 3840, intermediate_size: 11008,
+  num_hidden_layers: 32, num_attention_heads: 30, max_position_embeddings: 65536,
+  linear_conv_kernel_dim: 4}
+kimi_linear: {vocab_size: 163840, hidden_size: 2304, intermediate_size: 9216, num_hidden_layers: 27,
+  num_attention_heads: 32, max_position_embeddings: 1048576, kv_lora_rank: 512,
+  qk_nope_head_dim: 128, qk_rope_head_dim: 64, v_head_dim: 128, num_local_experts: 256,
+  num_experts_per_tok: 8, moe_intermediate_size: 1024, n_shared_experts: 1, linear_num_heads: 32,
+  linear_head_dim: 128, linear_conv_kernel_dim: 4, first_k_dense_replace: 1}
+bailing_hybrid: {vocab_size: 157184, hidden_size: 2560, intermediate_size: 6144,
+  num_hidden_layers: 42, num_attention_heads: 32, head_dim: 128, max_position_embeddings: 262144,
+  kv_lora_rank: 512, qk_nope_head_dim: 128, qk_rope_head_dim: 64, v_head_dim: 128,
+  num_local_experts: 512, num_experts_per_tok: 8, moe_intermediate_size: 768, n_shared_experts: 1,
+  first_k_dense_replace: 2, layer_group_size: 6, short_conv_kernel_size: 4}
+minimax: {vocab_size: 32000, hidden_size: 4096, intermediate_size: 14336, num_hidden_layers: 32,
+  num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 131072,
+  num_local_experts: 8, num_experts_per_tok: 2}
+mamba2: {vocab_size: 32768, hidden_size: 4096, num_hidden_layers: 64, head_dim: 64, num_heads: 128,
+  state_size: 128, n_groups: 8, conv_kernel: 4}
+nemotron_h: {vocab_size: 131072, hidden_size: 4096, intermediate_size: 21504,
+  num_attention_heads: 32, num_key_value_heads: 8, head_dim: 128, max_position_embeddings: 4096,
+  mamba_num_heads: 128, mamba_head_dim: 64, ssm_state_size: 128, n_groups: 8, conv_kernel: 4,
+  n_routed_experts: 8, num_experts_per_tok: 2, moe_intermediate_size: 7688,
+  moe_shared_expert_intermediate_size: 7688}
+bamba: {vocab_size: 128000, hidden_size: 4096, intermediate_size: 14336, num_hidden_layers: 32,
+  num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 262144,
+  mamba_n_heads: 128, mamba_n_groups: 1, mamba_d_state: 256, mamba_expand: 2, mamba_d_conv: 4}
+falcon_h1: {vocab_size: 128000, hidden_size: 4096, intermediate_size: 14336, num_hidden_layers: 32,
+  num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 8192,
+  mamba_n_heads: 128, mamba_n_groups: 1, mamba_d_state: 256, mamba_expand: 2, mamba_d_conv: 4,
+  mamba_d_ssm: 1024}
+granitemoehybrid: {vocab_size: 32000, hidden_size: 4096, intermediate_size: 11008,
+  num_hidden_layers: 32, num_attention_heads: 32, max_position_embeddings: 2048, mamba_n_heads: 128,
+  mamba_n_groups: 1, mamba_d_state: 256, mamba_expand: 2, mamba_d_conv: 4, num_local_experts: 8,
+  num_experts_per_tok: 2, shared_intermediate_size: 1024}
+lfm2_moe: {vocab_size: 65536, hidden_size: 2048, intermediate_size: 7168, num_hidden_layers: 32,
+  num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 128000, conv_L_cache: 3,
+  num_dense_layers: 2, num_experts: 32, num_experts_per_tok: 4, moe_intermediate_size: 1792}
+lfm2: {vocab_size: 65536, hidden_size: 2560, intermediate_size: 12288, num_hidden_layers: 32,
+  num_attention_heads: 32, num_key_value_heads: 8, max_position_embeddings: 128000, conv_L_cache: 3}
+lfm3: {vocab_size: 128000, hidden_size: 2048, intermediate_size: 7680, num_hidden_layers: 24,
+  num_attention_heads: 16, num_key_value_heads: 4, head_dim: 128, max_position_embeddings: 128000,
+  conv_L_cache: 7, sliding_window: 256}

@@ -135,9 +135,8 @@ ModelStep StepCosts::chosen(const StepChoice& choice) const {
     if (!use.key.empty()) {
       set_key(step.keys, use.key, print_value(as_read(use, layout, use.knows_rows)));
     }
-    homes.emplace_back(step.data.reads[operand].tensor, layout.home);
-    if (homes.back().first == "K") {
-      homes.emplace_back("V", layout.home);
+    for (const std::string& tensor : split(step.data.reads[operand].tensor, " ")) {
+      homes.emplace_back(tensor, layout.home);
     }
   }
   for (const StepOperand& result : step.data.writes) {

@@ -216,6 +216,20 @@ void estimate_attention(const Device& device, const Workload& workload, const At
   mapping.usual = besides + overlapped(computing, loading) + 2 * asking;
 }
 
+void estimate_share(const Device& device, const Workload& workload, const Placement& work,
+                    Extent extent, Count matrices, StepMapping& mapping) {
+  const Machine& machine = device.machine();
+  const Work all = work_of(workload);
+  const double part = real(device.pes().shard_of(0, extent, work, matrices).elements()) /
+                      (real(extent.area()) * real(matrices));
+  const double computing =
+      in_seconds(device, Cycles(part * real(all.flops) / machine.matrix_rate(workload.dtype)));
+  const double loading = in_seconds(
+      device,
+      Cycles(part * all.tensors.real() / machine.pe.dma.bandwidth.per_cycle(machine.pe.clock)));
+  mapping.least = mapping.usual = device.exchange().launch() + computing + loading;
+}
+
 void estimate_collective(const Device& device, const Workload& workload, StepMapping& mapping) {
   const Machine& machine = device.machine();
   mapping.least = mapping.usual =

@@ -24,6 +24,9 @@ struct AttentionCuts {
 void estimate_attention(const Device& device, const Workload& workload, const AttentionCuts& cuts,
                         StepMapping& mapping);
 
+// For any operation, from its FLOPs and bytes alone: its work is so many matrices, cut as `work`.
+void estimate_share(const Device& device, const Workload& workload, const Placement& work,
+                    Extent extent, Count matrices, StepMapping& mapping);
 void estimate_collective(const Device& device, const Workload& workload, StepMapping& mapping);
 
 }  // namespace tilesim

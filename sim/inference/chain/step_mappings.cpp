@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sim/inference/chain/sequence_mappings.hpp"
 #include "sim/inference/chain/step_estimates.hpp"
 #include "sim/ops/attention/attention_keys.hpp"
 #include "sim/ops/experts/routing.hpp"
@@ -11,34 +12,6 @@ namespace tilesim {
 namespace {
 
 using enum Sharding;
-
-// What cutting a batch of matrices, one for each head of each sequence, does to their activation.
-// Where that is neither by rows nor by columns, blocks stand for it: no other step leaves blocks,
-// so the move is always paid for.
-Placement cut_of_heads(const Device& device, Placement placement, Count sequences, Count heads) {
-  for (const std::size_t level : device.levels()) {
-    const Count parts = device.members(level);
-    if (placement[level] != BatchWise) {
-      continue;
-    }
-    if (sequences % parts != 0 && heads % parts == 0) {
-      placement[level] = ColumnWise;
-      heads /= parts;
-    } else {
-      placement[level] = sequences >= parts || heads == 1 ? RowWise : BlockWise;
-      heads = ceil_div(heads, ceil_div(parts, sequences));
-      sequences = ceil_div(sequences, parts);
-    }
-  }
-  return device.tidied(placement);
-}
-
-// The activation's placement, and the operation's own.
-void add_operand(StepMapping& mapping, const char* key, const Placement& beside,
-                 std::optional<Placement> own = {}) {
-  mapping.keys.emplace_back(key, print_value(own.value_or(beside)));
-  mapping.reads.push_back({beside, own ? "" : key});
-}
 
 class GemmMappings {
  public:
@@ -292,6 +265,30 @@ std::vector<StepMapping> collective_mappings(const Device& device, const Workloa
 
 }  // namespace
 
+Placement cut_of_heads(const Device& device, Placement placement, Count sequences, Count heads) {
+  for (const std::size_t level : device.levels()) {
+    const Count parts = device.members(level);
+    if (placement[level] != BatchWise) {
+      continue;
+    }
+    if (sequences % parts != 0 && heads % parts == 0) {
+      placement[level] = ColumnWise;
+      heads /= parts;
+    } else {
+      placement[level] = sequences >= parts || heads == 1 ? RowWise : BlockWise;
+      heads = ceil_div(heads, ceil_div(parts, sequences));
+      sequences = ceil_div(sequences, parts);
+    }
+  }
+  return device.tidied(placement);
+}
+
+void add_operand(StepMapping& mapping, const char* key, const Placement& beside,
+                 std::optional<Placement> own) {
+  mapping.keys.emplace_back(key, print_value(own.value_or(beside)));
+  mapping.reads.push_back({beside, own ? "" : key});
+}
+
 std::vector<StepMapping> mappings_of(const Device& device, const Stage& stage,
                                      const ModelStep& step, bool splits_k) {
   const Workload workload = make_workload(step.keys);
@@ -303,6 +300,9 @@ std::vector<StepMapping> mappings_of(const Device& device, const Stage& stage,
   }
   if (workload.parts.find<AttentionKeys>() != nullptr) {
     return AttentionMappings(device, workload, step.data).all();
+  }
+  if (step.kind != OpKind::Collective) {
+    return sequence_mappings(device, workload, step.data);
   }
   return collective_mappings(device, workload,
                              stage.activations[step.data.reads.front().parts.front()].extent.rows);

@@ -39,6 +39,15 @@ struct StepMapping {
   double least = 0;
 };
 
+// What cutting a batch of matrices, one for each head of each sequence, does to their activation.
+// Where that is neither by rows nor by columns, blocks stand for it: no other step leaves blocks,
+// so the move is always paid for.
+Placement cut_of_heads(const Device& device, Placement placement, Count sequences, Count heads);
+
+// The activation's placement, and the operation's own.
+void add_operand(StepMapping& mapping, const char* key, const Placement& beside,
+                 std::optional<Placement> own = {});
+
 // `splits_k` says whether the GEMMs are composite, and so take the key `split`.
 std::vector<StepMapping> mappings_of(const Device& device, const Stage& stage,
                                      const ModelStep& step, bool splits_k);
