@@ -105,9 +105,11 @@ def experts(row: Row) -> Case:
 def all_reduce(row: Row) -> Case:
     if row["kernel_source"].endswith("eager"):
         raise LeftOut("the host's time to call it, outside a CUDA graph")
+    # Up to 0.5.10, SGLang's times are those of vLLM's kernel.
+    is_vllms = row["framework"] == "vLLM" or row["version"] in ("0.5.9", "0.5.10")
     return {
         "op": "all_reduce",
-        "kernel": "serving_all_reduce",
+        "kernel": "serving_all_reduce" if is_vllms else "trtllm_all_reduce",
         "devices": row["num_gpus"],
         "bytes": row["message_size"] * 2,
         "dtype": "bf16",
