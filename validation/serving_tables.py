@@ -19,6 +19,10 @@ import pyarrow.parquet
 Row = Mapping[str, Any]
 Case = dict[str, object]
 
+# The card idles between the collector's first event and its first replay of a graph. The smallest
+# product of its `mla_bmm` tables takes 3.75 us in each of 10 replays, where tilesim has 2.4.
+FIRST_REPLAY_US = 13.5
+
 
 class LeftOut(Exception):
     """A row that times something that no case describes. The message says what."""
@@ -28,24 +32,57 @@ def microseconds(row: Row) -> float:
     return float(row["latency"]) * 1000
 
 
-def attention(row: Row) -> Case:
-    if not str(row["kernel_source"]).endswith("fa3"):
-        raise LeftOut("not FlashAttention-3")
+def replayed_us(row: Row, runs: int) -> float:
+    """The time of the kernels of a CUDA graph, of which the collector timed `runs` replays."""
+    return microseconds(row) - FIRST_REPLAY_US / runs
+
+
+def attention_call(row: Row, runs: int) -> Case:
+    """An engine's attention layer, which also writes the new tokens into the cache."""
     return {
         "op": "attention",
-        "kernel": "flash3" if row["op_name"] == "context_attention" else None,
         "batch": row["batch_size"],
         "q_heads": row["num_heads"],
-        "kv_heads": row["num_key_value_heads"],
         "seq_q": row["isl"],
         "seq_kv": row["isl"] + row["step"],
-        "head_dim": row["head_dim"],
         "causal": 1,
-        "window": row.get("window_size") or None,
+        "append": 1,
+        # With an fp8 cache, these kernels take Q in fp8 too.
         "dtype": {"bfloat16": "bf16", "fp8": "fp8"}[row["kv_cache_dtype"]],
         "out_dtype": "bf16",
         "cache": "warm",
-        "time_us": microseconds(row),
+        "time_us": replayed_us(row, runs),
+    }
+
+
+def attention(row: Row) -> Case:
+    is_sglang = row["framework"] == "SGLang"
+    if not (row["kernel_source"].endswith("fa3") or row["kernel_source"] == "vllm_flash_attn"):
+        raise LeftOut("another kernel than FlashAttention-3")
+    if is_sglang and row["kv_cache_dtype"] == "fp8" and row["op_name"] == "generation_attention":
+        raise LeftOut("launches that cast Q, K and V to fp8")
+    return attention_call(row, runs=20 if is_sglang else 6) | {
+        "kernel": "flash3_paged",
+        "kv_heads": row["num_key_value_heads"],
+        "head_dim": row["head_dim"],
+        # SGLang's only model with such keys has narrower values.
+        "v_head_dim": 128 if is_sglang and row["head_dim"] == 192 else None,
+        "window": row.get("window_size") or None,
+        "page_size": 1 if is_sglang else 64,
+    }
+
+
+def latent_decoding(row: Row) -> Case:
+    is_sglang = row["framework"] == "SGLang"
+    if is_sglang and row["kv_cache_dtype"] == "fp8":
+        raise LeftOut("a launch that widens the whole cache to bf16")
+    return attention_call(row, runs=20 if is_sglang else 6) | {
+        "kernel": "latent_decode",
+        "kv_heads": 1,
+        "head_dim": 576,
+        "v_head_dim": 512,
+        "latent": 1,
+        "page_size": 64,
     }
 
 
@@ -123,6 +160,7 @@ CASES: dict[str, Callable[[Row], Case]] = {
     "generation_attention": attention,
     "moe": experts,
     "all_reduce": all_reduce,
+    "mla_generation": latent_decoding,
 }
 
 

@@ -7,6 +7,7 @@
 
 #include "sim/explore/simulate.hpp"
 #include "sim/ops/workload_parameters.hpp"
+#include "sim/program/leading_launch.hpp"
 #include "sim/table/imports.hpp"
 
 namespace tilesim {
@@ -130,7 +131,8 @@ Prediction prediction_of(const Machine& machine, const Workload& workload, const
           .time = result.statistics.time,
           .cycles = result.statistics.cycles,
           .memory_read = result.statistics.traffic.memory_read,
-          .scratchpad = result.kernel.program.launches.front().footprint.scratchpad,
+          .scratchpad = result.kernel.program.launches[leading_launch(result.kernel.program)]
+                            .footprint.scratchpad,
           .caveats = caveats(machine, workload, result),
           .power = result.power.mean};
 }

@@ -77,10 +77,10 @@ void declare_costs(Parameters& keys, Style& style) {
                 "How much longer an awaited load instruction holds the scratchpad")
       .fit_within("0 cycles", "8 cycles");
   keys.optional("costs.epilogue", costs.epilogue, "Addresses and barriers before a tile is stored")
-      .fit_within("0 cycles", "5000 cycles");
+      .fit_within("0 cycles", "10000 cycles");
   keys.optional("costs.convert", costs.convert, "Vector operations to convert and lay out a result",
                 {0, 100})
-      .fit_within("0.5", "16");
+      .fit_within("0.5", "64");
 }
 
 void declare_registers(Parameters& keys, RegisterStyle& registers) {
@@ -109,7 +109,9 @@ void declare_registers(Parameters& keys, RegisterStyle& registers) {
                 "Words that the loop does not touch, which the compiler spills first", {0, 255})
       .fit_within("0", "64");
   keys.optional("registers.hot_spills", registers.hot_spills,
-                "The part of the other spilled words that make a round trip each step", {0, 1})
+                "The part of the other spilled words that make a round trip each step. Attention "
+                "reads all of them back, and writes this part of its data",
+                {0, 1})
       .fit_within("0", "1");
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "sim/ops/operation.hpp"
+#include "sim/program/leading_launch.hpp"
 #include "sim/program/occupancy.hpp"
 
 namespace tilesim {
@@ -82,7 +83,7 @@ void add_kernel_fields(Json& object, const Machine& machine, const Kernel& kerne
     launches.push_back(launch_fields(machine, kernel.program, launch));
   }
   for (const char* key : {"smem_bytes", "blocks_per_pe", "waves"}) {
-    object[key] = launches[0][key];
+    object[key] = launches[leading_launch(kernel.program)][key];
   }
   object["launches"] = std::move(launches);
 }

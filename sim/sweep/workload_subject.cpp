@@ -9,6 +9,7 @@
 #include "sim/explore/bottleneck.hpp"
 #include "sim/explore/cases.hpp"
 #include "sim/inert/inert_keys.hpp"
+#include "sim/program/leading_launch.hpp"
 #include "sim/program/occupancy.hpp"
 
 namespace tilesim {
@@ -151,7 +152,7 @@ void add_case_cells(Cells& cells, const Settings& workload) {
 void add_kernel_cells(Cells& cells, const Machine& machine, const Kernel& kernel) {
   const KeyValues choices = choices_of(*kernel.style, kernel.tiling);
   cells.insert(choices.begin(), choices.end());
-  const Launch& launch = kernel.program.launches.front();
+  const Launch& launch = kernel.program.launches[leading_launch(kernel.program)];
   const Occupancy occupancy =
       occupancy_of(machine, kernel.program.pes, launch.footprint, launch.cluster_size);
   cells["predicted_smem_bytes"] = print(launch.footprint.scratchpad.count());

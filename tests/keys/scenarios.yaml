@@ -230,6 +230,30 @@ attention_of_a_library:
     kernel=flash3; op=attention; q_heads=4; kv_heads=2; head_dim=64; batch=2; seq_q=512;
     seq_kv=512; causal=true
 
+attention_on_a_paged_cache:
+  tries: style.attention style.costs
+  topology: small_gpu.yaml
+  workload:
+    kernel=flash3_paged; op=attention; q_heads=4; kv_heads=1; head_dim=64; seq_q=1; seq_kv=2048;
+    page_size=16
+
+attention_of_many_sequences:
+  tries: style.costs.next_task
+  topology: small_gpu.yaml
+  workload: kernel=flash3_paged; op=attention; batch=40; q_heads=1; head_dim=64; seq_q=1; seq_kv=16
+
+attention_in_a_window:
+  tries: style.attention.window
+  topology: small_gpu.yaml
+  workload:
+    kernel=flash3_paged; op=attention; q_heads=1; head_dim=64; seq_q=1; seq_kv=512; window=256
+
+attention_in_fp8:
+  tries: style.attention.promotes
+  topology: small_gpu.yaml
+  workload:
+    kernel=flash3_paged_fp8; op=attention; q_heads=1; head_dim=64; seq_q=1; seq_kv=512; dtype=fp8
+
 attention_of_few_blocks:
   tries: style.attention.split
   topology: small_gpu.yaml

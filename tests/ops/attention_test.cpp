@@ -121,7 +121,7 @@ TEST(Attention, CappedScoresAreRightUnderMasksAndCostATanhEach) {
   const std::string masked = ", seq_q: 70, causal: 1, window: 100";
   for (const std::string& kernel :
        {"flash3" + masked, "triton_attention, tile_m: 32, tile_n: 32, stages: 1, warps: 4" + masked,
-        std::string("cuda_decode, seq_q: 1, warps: 2, partition: 128")}) {
+        std::string("cuda_decode, seq_q: 1, tile_n: 32, warps: 2, partition: 128")}) {
     const Workload capped = workload(heads + "soft_cap: 0.1, kernel: " + kernel);
     const Program program = only_kernel(bundled("h100"), capped).program;
     EXPECT_TRUE(verify(capped, program).passed) << kernel;
@@ -140,7 +140,8 @@ TEST(Decoding, ALatentCacheIsLoadedOnce) {
   const std::string pairs =
       "op: attention, kernel: latent_decode, q_heads: 64, kv_heads: 1, head_dim: 576, v_head_dim: "
       "512, latent: 1, seq_q: 1, seq_kv: 1024, tile_m: 64, partition: 1024";
-  EXPECT_EQ(run(bundled("h100"), pairs).traffic.loaded, Bytes(2 * (1024 + 64) * 576));
+  // With Q, and a warp's worth of lengths.
+  EXPECT_EQ(run(bundled("h100"), pairs).traffic.loaded, Bytes(2 * (1024 + 64) * 576 + 128));
   EXPECT_EQ(only_kernel(bundled("h100"), workload(pairs)).program.useful_flops,
             2 * 64 * 1024 * (576 + 512));
 }
@@ -194,27 +195,27 @@ std::pair<Count, Count> spilled_to_l2(const Topology& topology, const std::strin
 TEST(Attention, SpilledAddressesAreOnlyReadButSpilledSumsAreWrittenToo) {
   const Topology no_l1 = bundled("h100", "pe.scratchpad.with_cache=228 KiB");
   const std::string tiles = "tile_m: 64, stages: 3";
-  // 20 words stay outside the loop, 64 are addresses, and a step moves 65% of the rest.
+  // 13 words stay outside the loop and 64 are addresses. A step writes 56% of the rest.
   using Words = std::pair<Count, Count>;
-  EXPECT_EQ(spilled_to_l2(no_l1, tiles, 20), Words(0, 0));
-  EXPECT_EQ(spilled_to_l2(no_l1, tiles, 60), Words(26, 0));
-  EXPECT_EQ(spilled_to_l2(no_l1, tiles, 124), Words(68, 26));
+  EXPECT_EQ(spilled_to_l2(no_l1, tiles, 13), Words(0, 0));
+  EXPECT_EQ(spilled_to_l2(no_l1, tiles, 60), Words(47, 0));
+  EXPECT_EQ(spilled_to_l2(no_l1, tiles, 124), Words(111, 26));
 }
 
 TEST(Attention, L1KeepsTheSpillsThatFitBesideSharedMemoryAndWritesThemThrough) {
   const Topology h100 = bundled("h100");
   using Words = std::pair<Count, Count>;
-  // The spills and a tile take 66 KiB. Two stages leave 95 KiB, and three leave 31.
+  // The spills and a tile take 88 KiB. Two stages leave 95 KiB, and three leave 31.
   EXPECT_EQ(spilled_to_l2(h100, "tile_m: 64, stages: 2", 124), Words(0, 26));
-  EXPECT_EQ(spilled_to_l2(h100, "tile_m: 64, stages: 3", 124), Words(68, 26));
+  EXPECT_EQ(spilled_to_l2(h100, "tile_m: 64, stages: 3", 124), Words(111, 26));
 }
 
 TEST(Attention, AStepWaitsForEachSpilledAddressEvenFromL1) {
   const std::string tiles =
       "kernel: triton_attention, head_dim: 256, seq_q: 64, tile_m: 64, tile_n: 64, stages: 2, "
       "warps: 4, registers: 255, spills: ";
-  const double waits = 26 * attention_style(load_style("triton_attention")).reload.amount;
-  EXPECT_NEAR(cycles_a_step(tiles + "60", 64) - cycles_a_step(tiles + "20", 64), waits, waits / 10);
+  const double waits = 40 * attention_style(load_style("triton_attention")).reload.amount;
+  EXPECT_NEAR(cycles_a_step(tiles + "53", 64) - cycles_a_step(tiles + "13", 64), waits, waits / 10);
 }
 
 TEST(Attention, AWarpWithNoRegisterToSpareWaitsForItsFragments) {

@@ -18,7 +18,7 @@ costs:
   setup: {value: 1240 cycles, source: fit}
   step: {value: 0 cycles, source: fit}
   softmax: {value: 10.7, source: fit}
-  convert: {value: 5, source: fit; by hand}
+  convert: {value: 5, source: assumed from triton_attention}
   merge_end: {value: 1710 cycles, source: assumed from triton_decode}
   fragment_wait: {value: 3.25 cycles, source: fit}
   score_wait: {value: 1.12 cycles, source: fit}

@@ -10,11 +10,11 @@ attention:
 costs:
   setup: {value: 500 cycles, source: assumed}
   step: {value: 100 cycles, source: assumed}
-  score_wait: {value: 2 cycles, source: fit; from an early fit of triton_attention}
-  exchange: {value: 0.6 cycles, source: fit; from an early fit of triton_attention}
-  fragment_wait: {value: 14 cycles, source: assumed from triton_attention}
-  reload: {value: 30 cycles, source: assumed from triton_attention}
-  awaited_load: {value: 2 cycles, source: fit; from an early fit of triton_pointer}
+  score_wait: {value: 1.5 cycles, source: assumed from triton_attention}
+  exchange: {value: 0.53 cycles, source: assumed from triton_attention}
+  fragment_wait: {value: 9.4 cycles, source: assumed from triton_attention}
+  reload: {value: 21 cycles, source: assumed from triton_attention}
+  awaited_load: {value: 2 cycles, source: assumed from triton_attention}
   epilogue: {value: 200 cycles, source: assumed}
 registers:
   base: {value: 20, source: assumed}

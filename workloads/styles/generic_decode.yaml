@@ -4,8 +4,8 @@ description: Paged decoding, in one pass or by partitions and a merge
 lowering: decode
 
 costs:
-  merge_step: {value: 650 cycles, source: fit; from an early fit of triton_decode}
-  merge_end: {value: 1500 cycles, source: fit; from an early fit of triton_decode}
+  merge_step: {value: 814 cycles, source: assumed from triton_decode}
+  merge_end: {value: 1710 cycles, source: assumed from triton_decode}
 
 # The last partition is longer than any sequence, which means one pass.
 candidates:

@@ -17,11 +17,10 @@ limits:
   min_mma_k: {value: 16, source: Triton's min_dot_size}
 
 costs:
-  setup: {value: 100 cycles, source: fit; by hand}
-  score_wait: {value: 2.3 cycles, source: fit}
-  exchange: {value: 0.45 cycles, source: fit}
-  fragment_wait: {value: 14 cycles, source: fit}
-  reload: {value: 30 cycles, source: fit}
+  score_wait: {value: 1.5 cycles, source: fit}
+  exchange: {value: 0.53 cycles, source: fit}
+  fragment_wait: {value: 9.4 cycles, source: fit}
+  reload: {value: 21 cycles, source: fit}
   softmax: {value: 4.5, source: "SASS: scale, maximum, shift, add and half a pack"}
   convert: {value: 5, source: SASS}
   awaited_load: {value: 2 cycles, source: fit; from an early fit of triton_pointer}
@@ -33,9 +32,8 @@ registers:
   per_row: {value: 5, source: compiler reports}
   per_masked_row: {value: 4, source: compiler reports}
   for_fragments: {value: 24, source: compiler reports}
-  spilled_data: {value: 1.5, source: fit; by hand}
-  cold_spills: {value: 20, source: assumed from triton_pointer}
-  hot_spills: {value: 0.65, source: "SASS: the loads and stores in four loops that spill"}
+  cold_spills: {value: 13, source: "SASS: the words that 13 loops with spills read back"}
+  hot_spills: {value: 0.56, source: fit}
   squeeze: {value: 0.08, source: compiler reports}
 
 candidates:

@@ -8,13 +8,9 @@ attention:
   always_merge: true
 
 costs:
-  step: {value: 23 cycles, source: fit}
-  score_wait: {value: 0 cycles, source: fit; a thread has few scores}
-  fragment_wait: {value: 14 cycles, source: assumed from triton_attention}
-  reload: {value: 30 cycles, source: assumed from triton_attention}
+  step: {value: 96 cycles, source: fit}
   merge_step: {value: 814 cycles, source: fit}
   merge_end: {value: 1710 cycles, source: fit}
-  exchange: {value: 0.49 cycles, source: fit}
 
 candidates:
   - {tile_m: 16, tile_n: 64, stages: 2, warps: 4, partition: [2048, 4096, 1024, 512, 256]}

@@ -1,28 +1,14 @@
 #include <algorithm>
-#include <bit>
 
 #include "sim/ops/attention/attention_keys.hpp"
 #include "sim/ops/attention/attention_operation.hpp"
 #include "sim/ops/attention/attention_style.hpp"
+#include "sim/ops/attention/cache_append.hpp"
 #include "sim/ops/attention/flash_kernel.hpp"
 #include "sim/ops/attention/split_keys.hpp"
 
 namespace tilesim {
 namespace {
-
-Count heads_together(const KernelRequest& request, const AttentionProblem& problem, Count sips) {
-  const AttentionStyle& style = attention_style(request.style);
-  const Count group = problem.q_heads / problem.kv_heads;
-  if (!style.causal_section || !problem.causal) {
-    return style.heads_fastest ? group : 1;
-  }
-  const Bytes token = size_of(request.workload.dtype_of_b(), problem.head_dim + problem.value_dim);
-  const Count fitting =
-      style.causal_section->count() / token.count() / std::ranges::max(problem.seq_kv);
-  const auto kv_heads = std::bit_floor(static_cast<std::uint64_t>(std::max<Count>(fitting, 1)));
-  return group *
-         std::min(static_cast<Count>(kv_heads), ceil_div(problem.kv_heads * problem.batch, sips));
-}
 
 // Prefill's grid: a task for each query tile of each head of each sequence.
 class PrefillGrid {
@@ -32,8 +18,8 @@ class PrefillGrid {
         lengths_(problem_),
         tile_m_(*request.tiling.tile_m),
         tile_n_(*request.tiling.tile_n),
-        longest_first_(attention_style(request.style).longest_first),
-        heads_together_(heads_together(request, problem_, program.pes.sips())),
+        order_(request, problem_, problem_.group(),
+               ceil_div<Count>(problem_.kv_heads * problem_.batch, program.pes.sips())),
         heads_alike_(problem_.q_heads * (is_ragged() ? 1 : problem_.batch)) {
     std::vector<Count> first_tasks;
     for (const Count queries : problem_.seq_q) {
@@ -96,15 +82,9 @@ class PrefillGrid {
         role.let("sequence", is_ragged() ? first_tasks_.count_up_to(task) - 1 : 0);
     const Index within = is_ragged() ? role.let("within", task - first_tasks_[sequence]) : task;
     const Index tiles = role.let("tiles", cdiv(lengths_.queries_of(sequence), tile_m_));
-    const Index section = tiles * heads_together_;
-    const Index first_head = within / section * heads_together_;
-    const Index heads = heads_alike_ % heads_together_ == 0
-                            ? heads_together_
-                            : role.let("heads", min(heads_alike_ - first_head, heads_together_));
-    const Index rest = within % section;
-    const Index head = role.let("head", sequence * problem_.q_heads + first_head + rest % heads);
+    const auto [turn, tile] = order_.place(role, within, heads_alike_, tiles);
+    const Index head = role.let("head", sequence * problem_.q_heads + turn);
     const Index own = is_ragged() ? sequence : head / problem_.q_heads;
-    const Index tile = longest_first_ ? tiles - 1 - rest / heads : rest / heads;
     return {own, head, role.let("row", tile * tile_m_), lengths_.queries_of(own)};
   }
 
@@ -116,7 +96,7 @@ class PrefillGrid {
     const Index head = role.let(
         "head", heads.first + (problem_.causal ? within % heads.tiles : within / rows.tiles));
     const Index turn = problem_.causal ? within / heads.tiles : within % rows.tiles;
-    const Index tile = longest_first_ ? rows.tiles - 1 - turn : turn;
+    const Index tile = order_.tile_at(turn, rows.tiles);
     return {head / problem_.q_heads, head, role.let("row", rows.first + tile * tile_m_),
             sharded_->value(role, "end_row", run,
                             [](const ShardedWork::Run& one) { return one.rows.end; })};
@@ -126,9 +106,7 @@ class PrefillGrid {
   SequenceLengths lengths_;
   Count tile_m_;
   Count tile_n_;
-  bool longest_first_;
-  // Heads that take their turn at one query tile before the next.
-  Count heads_together_;
+  QueryOrder order_;
   // Heads go together across sequences only if all have the same tiles.
   Count heads_alike_;
   Lookup first_tasks_;
@@ -143,6 +121,7 @@ void lower_attention(const KernelRequest& request, Program& program) {
   const FlashLayout layout(request);
   const AttentionProblem problem(request.workload, program, false, layout.rows, layout.key_rows);
   problem.place(request, program);
+  add_cache_append(request, problem, program);
   const FlashGrid grid = PrefillGrid(request, problem, program).over(program.pes.sips());
   if (attention_tiling(request.tiling).partition) {
     add_split_launches(request, problem, program, grid);

@@ -21,6 +21,7 @@ struct AttentionKeys {
   std::optional<Count> window;
   std::optional<Count> page_size;
   std::optional<double> soft_cap;
+  bool append = false;
 
   void declare(Parameters& keys) {
     keys.optional("batch", batch, "Sequences. Absent: one for each length listed", kBatchSize);
@@ -39,12 +40,19 @@ struct AttentionKeys {
     keys.optional("soft_cap", soft_cap,
                   "A scaled score x becomes `soft_cap` * tanh(x / `soft_cap`), as in Gemma 2",
                   {1e-3, 1e6});
+    keys.optional("append", append,
+                  "A launch before it copies the new tokens' K and V, in the output's type, into "
+                  "the cache");
   }
 
   Count batch_size() const {
     return batch.value_or(std::max({std::ssize(seq_q), std::ssize(seq_kv), Count{1}}));
   }
   Count value_dim() const { return v_head_dim.value_or(*head_dim); }
+  // The most rows of Q that share a KV head.
+  Count packed_rows() const {
+    return *q_heads / kv_heads.value_or(*q_heads) * std::ranges::max(seq_q);
+  }
   // Every sequence has one new token.
   bool is_decoding() const { return std::ranges::count(seq_q, 1) == std::ssize(seq_q); }
 };

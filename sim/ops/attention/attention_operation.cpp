@@ -6,6 +6,7 @@
 
 #include "sim/ops/attention/attention_problem.hpp"
 #include "sim/ops/attention/split_keys.hpp"
+#include "sim/ops/kernel_parts.hpp"
 
 namespace tilesim {
 namespace {
@@ -30,9 +31,11 @@ void check_attention(Workload& workload) {
   }
   for (std::size_t index = 0; index < std::max(keys.seq_q.size(), keys.seq_kv.size()); ++index) {
     const Count queries = keys.seq_q[index % keys.seq_q.size()];
-    if ((keys.causal || keys.window) && queries > keys.seq_kv[index % keys.seq_kv.size()]) {
+    if ((keys.causal || keys.window || keys.append) &&
+        queries > keys.seq_kv[index % keys.seq_kv.size()]) {
       refuse_key("seq_q",
-                 "must be at most seq_kv with causal or window: the queries are the last tokens.");
+                 "must be at most seq_kv with causal, window or append: the queries are the last "
+                 "tokens.");
     }
   }
 }
@@ -104,6 +107,16 @@ std::optional<std::string> attention_mismatch(const Machine& machine, const Work
                        size_of(cache, keys.value_dim())});
 }
 
+std::optional<Setting> variant_in_fp8(const Machine& /*machine*/, const Workload& workload,
+                                      const Style& style) {
+  const std::string& name = attention_style(style).fp8_variant;
+  if (name.empty() || workload.dtype != Dtype::Fp8 ||
+      !chosen_keys(workload.tiling, kernel_parameters_of).empty()) {
+    return std::nullopt;
+  }
+  return Setting{name, style.settings.origin_of("variants.fp8")};
+}
+
 // The candidate that a library's own table picks for the workload; all of them if it has no table.
 std::vector<Tiling> dispatched(const TilingRequest& request) {
   const Style& style = request.style;
@@ -113,8 +126,17 @@ std::vector<Tiling> dispatched(const TilingRequest& request) {
   for (std::size_t entry = 0; entry < entries; ++entry) {
     if (*keys.head_dim <= table.head_dims[entry]) {
       Tiling tiling = style.candidates[entry];
-      if (keys.causal && entry < table.causal_tile_n.size()) {
-        tiling.tile_n = table.causal_tile_n[entry];
+      const auto replace_if = [&](bool applies, const std::vector<Count>& tile_n) {
+        applies = applies && entry < tile_n.size();
+        tiling.tile_n = applies ? tile_n[entry] : tiling.tile_n;
+        return applies;
+      };
+      replace_if(keys.causal, table.causal_tile_n);
+      replace_if(keys.window.has_value(), table.window_tile_n);
+      const Count band = kWarpsPerGroup * kRowsPerWarp;
+      if (replace_if(!keys.window && keys.packed_rows() <= band, table.short_tile_n)) {
+        tiling.tile_m = band;
+        tiling.warps = kWarpsPerGroup;
       }
       return {split_if_few_blocks(request, entry, tiling)};
     }
@@ -137,6 +159,9 @@ std::vector<Tiling> listed_candidates(const TilingRequest& request) {
                              ? ceil_div(*tiling.tile_n, *tiling.warps)
                              : 1;
       const Count longest = round_up(std::ranges::max(keys.seq_kv), turn);
+      if (!own.partition && attention_style(request.style).balances_keys) {
+        own.partition = balanced_partition(request, tiling);
+      }
       own.partition = std::min(own.partition.value_or(longest), longest);
     }
   });
@@ -210,6 +235,7 @@ Operation attention_operation() {
                          .style = Parts::of<AttentionStyle>(),
                          .needs = {"tile_m", "tile_n", "stages", "warps"},
                          .mismatch = attention_mismatch,
+                         .variant = variant_in_fp8,
                          .candidates = mapped_or<mapped_candidates, listed_candidates>,
                          .tune_space = both_breadths_or<mapped_candidates, listed_tune_space>,
                          .traits = attention_traits,

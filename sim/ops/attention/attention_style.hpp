@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "sim/ops/style.hpp"
@@ -28,14 +29,23 @@ struct AttentionStyle {
   bool sums_each_step = false;
   bool alternate_loads = false;
   bool ping_pong = false;
+  bool promotes_fp8 = false;
+  bool scans_lengths = false;
+  bool gathers_pages = false;
   Persistence persistent = Persistence::None;
   Count merge_rows = 16;
   std::optional<Count> merge_columns;
   bool always_merge = false;
   std::vector<Count> head_dims;
   std::vector<Count> causal_tile_n;
+  std::vector<Count> window_tile_n;
+  std::vector<Count> short_tile_n;
+  bool balances_keys = false;
+  std::string fp8_variant;
   std::vector<Count> split_tile_n;
   Count split_tile_m = 64;
+  Delay first_fetch;
+  Delay next_task;
   Delay merge_step;
   Delay merge_end;
   double softmax = 3.5;
@@ -49,7 +59,6 @@ struct AttentionStyle {
   Count row_words = 5;
   Count masked_row_words = 4;
   Count fragment_words = 24;
-  double spilled_data = 1.5;
 
   void declare(Parameters& keys) {
     keys.optional("attention.separate_diagonal", separate_diagonal,
@@ -76,9 +85,17 @@ struct AttentionStyle {
     keys.optional("attention.ping_pong", ping_pong,
                   "With a producer: warpgroups take turns to issue a QK and the PV of the step "
                   "before, and run softmax in between");
+    keys.optional("attention.promotes_fp8", promotes_fp8,
+                  "In fp8, each PV has accumulators of its own, which threads add to the sums");
     keys.optional("attention.persistent", persistent,
                   "With a producer, blocks may stay. `static`: they take query tiles in turn. "
                   "`dynamic`: each takes the next that is left");
+    keys.optional("attention.scans_lengths", scans_lengths,
+                  "A producer finds each task's sequence by adding up the lengths, a warp's worth "
+                  "at a time, from where it found the last");
+    keys.optional("attention.gathers_pages", gathers_pages,
+                  "Threads look up where each row lies, at `costs.address` each, so a tile is one "
+                  "copy whatever the `page_size`");
     keys.optional("attention.merge_rows", merge_rows, "Partitions that the merge fetches at once",
                   {1, 1024});
     keys.optional("attention.merge_columns", merge_columns,
@@ -86,6 +103,12 @@ struct AttentionStyle {
                   {1, 4096});
     keys.optional("attention.always_merge", always_merge,
                   "Decoding launches the merge even for one partition");
+    declare_table(keys);
+    declare_costs(keys);
+    declare_registers(keys);
+  }
+
+  void declare_table(Parameters& keys) {
     keys.optional(
         "attention.head_dims", head_dims,
         "A library's table: the first candidate is the only one up to the first `head_dim` "
@@ -94,11 +117,32 @@ struct AttentionStyle {
     keys.optional("attention.causal_tile_n", causal_tile_n,
                   "What replaces the `tile_n` of each of those candidates under a causal mask",
                   {1, 4096});
+    keys.optional("attention.window_tile_n", window_tile_n, "What replaces it under a window",
+                  {1, 4096});
+    keys.optional("variants.fp8", fp8_variant,
+                  "The style of a library's other kernels for this type, where the tiling is open. "
+                  "Not inherited");
+    keys.optional("attention.short_tile_n", short_tile_n,
+                  "In decoding without a window, one warpgroup takes all the rows of a KV head if "
+                  "it can. This is then the `tile_n` of each of those candidates",
+                  {1, 4096});
+    keys.optional("attention.balances_keys", balances_keys,
+                  "In decoding, an open `partition` gives every PE about as many tiles of keys, by "
+                  "FlashAttention-3's rule. Otherwise it is all the keys");
     keys.optional("attention.split_tile_n", split_tile_n,
                   "With too few blocks, the library splits the keys among more, and merges the "
                   "results. This is then the `tile_n` of each of those candidates",
                   {1, 4096});
     keys.optional("attention.split_tile_m", split_tile_m, "And this their `tile_m`", {1, 4096});
+  }
+
+  void declare_costs(Parameters& keys) {
+    keys.optional("costs.first_fetch", first_fetch,
+                  "For each accumulator of a thread, a block's first fetch of the unrolled code")
+        .fit_within("0 cycles", "200 cycles");
+    keys.optional("costs.next_task", next_task,
+                  "A persistent block's producer takes its next task, and tells the others")
+        .fit_within("0 cycles", "10000 cycles");
     keys.optional("costs.merge_step", merge_step,
                   "The reductions of a step of the merge of partitions")
         .fit_within("0 cycles", "4000 cycles");
@@ -134,7 +178,6 @@ struct AttentionStyle {
                   "long as folding in this many parts",
                   {0, 100})
         .fit_within("0", "8");
-    declare_registers(keys);
   }
 
   void declare_registers(Parameters& keys) {
@@ -145,11 +188,6 @@ struct AttentionStyle {
                   "And for its bounds, under a causal mask", {0, 64});
     keys.optional("registers.for_fragments", fragment_words,
                   "And for the fragments of warp-level MMAs, with their addresses", {0, 255});
-    keys.optional("registers.spilled_data", spilled_data,
-                  "The most data that it spills each step, over the larger of its scores and its "
-                  "accumulators",
-                  {0, 16})
-        .fit_within("1", "2");
   }
 };
 

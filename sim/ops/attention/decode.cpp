@@ -4,6 +4,7 @@
 #include "sim/ops/attention/attention_keys.hpp"
 #include "sim/ops/attention/attention_operation.hpp"
 #include "sim/ops/attention/attention_style.hpp"
+#include "sim/ops/attention/cache_append.hpp"
 #include "sim/ops/attention/decode_grid.hpp"
 #include "sim/ops/attention/flash_kernel.hpp"
 
@@ -143,9 +144,14 @@ void lower_gathered_decode(const KernelRequest& request, Program& program,
   const FlashLayout layout(request);
   const AttentionProblem problem(request.workload, program, true, layout.rows, layout.key_rows);
   problem.place(request, program);
+  add_cache_append(request, problem, program);
   auto [tasks, parts, cuts_shards] = decode_tasks(request, problem, program);
   gather(tasks);
-  if (std::ranges::max(parts) == 1 && !attention_style(request.style).always_merge) {
+  const AttentionStyle& style = attention_style(request.style);
+  // A library that has cut the keys merges them, even if a window leaves only one part.
+  const bool was_cut = style.balances_keys && *attention_tiling(request.tiling).partition <
+                                                  std::ranges::max(problem.seq_kv);
+  if (std::ranges::max(parts) == 1 && !style.always_merge && !was_cut) {
     FlashKernel::add_launch(request, problem, program, tasks);
     return;
   }

@@ -18,6 +18,7 @@ class DecodeGrid {
   DecodeGrid(const KernelRequest& request, AttentionProblem problem)
       : problem_(std::move(problem)),
         lengths_(problem_),
+        order_(request, problem_, 1, problem_.kv_heads),
         tile_m_(*request.tiling.tile_m),
         tile_n_(*request.tiling.tile_n),
         partition_(*attention_tiling(request.tiling).partition),
@@ -42,15 +43,22 @@ class DecodeGrid {
 
   FlashTask operator()(RoleBuilder& role, const Index& task) const {
     const Index part = role.let("part", task % parts_);
-    const Index row = role.let("row", task / parts_ % row_tiles_ * tile_m_);
-    const Index head = role.let("kv_head", task / (parts_ * row_tiles_));
+    const auto [matrix, tile] =
+        skips_tiles() ? order_.place(role, task, problem_.kv_heads * problem_.batch, row_tiles_)
+                      : std::pair{task / (parts_ * row_tiles_), task / parts_ % row_tiles_};
+    const Index row = role.let("row", tile * tile_m_);
+    const Index head = role.let("kv_head", matrix);
     const Index sequence = role.let("sequence", head / problem_.kv_heads);
     const Index rows = role.let("q_rows", lengths_.queries_of(sequence) * problem_.group());
-    const Span<Index> all = keys_of(sequence);
+    const Span<Index> all = keys_of(sequence, skips_tiles() ? row / problem_.group() : 0);
     const Index begin = role.let("first_key", all.begin + part * partition_);
-    const bool is_whole = (all.size() % partition_).is(0);
+    const bool is_whole = parts_ > 1 && (all.size() % partition_).is(0);
     const Index end = role.let("end_key", parts_ == 1 ? all.end : min(begin + partition_, all.end));
-    const Index steps = cdiv(is_whole ? partition_ : end - begin, tile_n_);
+    const Index seen =
+        skips_tiles() && problem_.causal
+            ? position_of(sequence) + cdiv(min(row + tile_m_, rows), problem_.group())
+            : end;
+    const Index steps = cdiv(is_whole ? partition_ : seen - begin, tile_n_);
     return {.q_matrix = head,
             .q_row = row,
             .q_rows = rows,
@@ -73,19 +81,26 @@ class DecodeGrid {
   // Whether a sequence can have fewer tiles of rows than the grid.
   bool has_short_tiles() const { return problem_.seq_q.size() > 1 && row_tiles_ > 1; }
 
+  // Whether a tile of rows leaves out the keys that it cannot see. A merge would expect them all.
+  bool skips_tiles() const {
+    return parts_ == 1 && row_tiles_ > 1 && std::ranges::max(problem_.seq_q) > 1;
+  }
+
   // Of its first query, among its keys.
   Index position_of(const Index& sequence) const {
     return lengths_.keys_of(sequence) - lengths_.queries_of(sequence);
   }
 
   // A window starts at a whole tile, unless the first partition would then see none of it.
-  Span<Index> keys_of(const Index& sequence) const {
-    const Index first = problem_.window ? max(position_of(sequence) + 1 - *problem_.window, 0) : 0;
+  Span<Index> keys_of(const Index& sequence, const Index& query = 0) const {
+    const Index first =
+        problem_.window ? max(position_of(sequence) + query + 1 - *problem_.window, 0) : 0;
     return {partition_ >= tile_n_ ? first / tile_n_ * tile_n_ : first, lengths_.keys_of(sequence)};
   }
 
   AttentionProblem problem_;
   SequenceLengths lengths_;
+  QueryOrder order_;
   Count tile_m_;
   Count tile_n_;
   Count partition_;

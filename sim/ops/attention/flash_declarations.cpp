@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "sim/ops/attention/attention_keys.hpp"
 #include "sim/ops/attention/attention_style.hpp"
@@ -16,6 +17,10 @@ namespace {
 
 // Page numbers that a block fetches before its first tile; later ones are prefetched.
 constexpr Extent kFirstPages{1, 32};
+// In Triton's SASS, a warp stalls this long before each WGMMA that waits for the one before.
+constexpr Cycles kSerialIssue{18};
+// Threads gather each row a line at a time.
+constexpr Count kThreadsToARow = 8;
 // Before the loop, a thread that loads for itself has this many instructions in Triton's SASS, and
 // more for each of its sums and copies. They are mostly integer ones, which issue at half rate.
 constexpr double kSetupOperations = 100;
@@ -37,8 +42,20 @@ VectorCost setup_cost(const KernelRequest& request, const FlashLayout& layout, b
                                          kSetupOperationsPerSum * real(layout.thread_accumulators) +
                                          kSetupOperationsPerCopy * real(layout.thread_copies);
   return {.operations = each * real(request.threads()),
-          .stall = request.cycles(request.style.costs.setup),
+          .stall = request.cycles(request.style.costs.setup) +
+                   request.cycles(attention_style(request.style).first_fetch) *
+                       real(layout.thread_accumulators),
           .chain = Cycles(each)};
+}
+
+// What `warps` spend on the addresses of so many rows, if they look each one up. 0: all of them.
+Cycles gathering_time(const KernelRequest& request, Count rows, Count warps) {
+  if (!attention_style(request.style).gathers_pages) {
+    return Cycles(0);
+  }
+  const Count threads = warps > 0 ? warps * request.machine().pe.warp_size : request.threads();
+  return request.cycles(request.style.costs.address) *
+         real(ceil_div(rows * kThreadsToARow, threads));
 }
 
 // Warps with sums of their own fold them together, a pair of results to a thread in each round.
@@ -60,7 +77,7 @@ FlashKernel::Loop FlashKernel::loop_of(const KernelRequest& request, const Flash
   // A latent K must stay until its PV is over.
   const bool latent = attention_keys(request.workload).latent;
   if (request.style.loads.producer_warps > 0) {
-    const bool overlaps = layout.mmas == MmaMethod::Async && layout.score_copies == 1 && !latent;
+    const bool overlaps = layout.mmas == MmaMethod::Async && layout.grid.columns == 1 && !latent;
     return style.ping_pong && overlaps ? Loop::PingPong : Loop::InTurn;
   }
   if (*request.tiling.stages > 1 || layout.own_keys || latent) {
@@ -90,6 +107,9 @@ FlashKernel::FlashKernel(const KernelRequest& request, const AttentionProblem& p
   if (page_size_ > 0) {
     declare_page_table(problem, program, launch);
   }
+  if (has_producer() && attention_style(request.style).scans_lengths) {
+    declare_scan(request, problem, program, launch);
+  }
   const FlashFootprint footprint(request, layout_, load_method_);
   serialised_ = footprint.serialises();
   short_of_registers_ = footprint.is_tight();
@@ -97,8 +117,7 @@ FlashKernel::FlashKernel(const KernelRequest& request, const AttentionProblem& p
                                .cost = setup_cost(request, layout_, has_producer()),
                                .name = "setup"});
   for (Count band = 0; band < layout_.bands; ++band) {
-    bands_.push_back(declare_band(request, problem, program, launch));
-    bands_.back().first_row = band * layout_.rows;
+    bands_.push_back(declare_band(request, problem, program, launch, band * layout_.rows));
   }
   footprint.settle(launch);
   const SpillWords spilled = footprint.spilled_each_step(launch, program.pes, grid_.tasks.total());
@@ -143,12 +162,16 @@ void FlashKernel::declare_operands(const KernelRequest& request, const Attention
     BufferId loaded = operand.buffer;
     if (loop_ == Loop::OneBuffer && load_method_ == CopyMethod::Plain) {
       loaded = launch.buffers.add({source.name + " loaded", Space::Registers, source.dtype, tile});
-      operand.stage = add_elementwise(launch, conversion(operand.buffer, loaded),
-                                      size_of(source.dtype).real() / kWidestAccess.real());
+      // Rows are stored as they arrive, which `pass_cache_` pays for. Only a barrier follows.
+      VectorSpec stage = conversion(operand.buffer, loaded);
+      stage.cost = {.operations = source.bytes_of(tile.area()).real() / kWidestAccess.real(),
+                    .latency = Cycles(0)};
+      operand.stage = launch.vectors.add(stage);
     }
     CopySpec load = make_copy(program, CopyKind::Load, load_method_, tensor, loaded,
                               {layout_.key_rows, tile.columns});
     load.holds_scratchpad = request.cycles(request.style.costs.awaited_load);
+    load.addressing = gathering_time(request, tile_n_, request.style.loads.producer_warps);
     // Warps with keys of their own drift apart, so none waits for the others' loads.
     load.issue = layout_.own_keys ? Issue::Interleaved : Issue::Queued;
     operand.load = launch.copies.add(load);
@@ -169,9 +192,10 @@ void FlashKernel::declare_operands(const KernelRequest& request, const Attention
     v_ = declare(problem.v, loop_ == Loop::OneBuffer);
   }
   if (k_.stage) {
-    // The L1 cache is part of the scratchpad: a plain load is written there, and read out again.
+    // The L1 cache is part of the scratchpad: a plain load is written there, read out again, and
+    // stored in the buffer.
     pass_cache_ = launch.vectors.add(
-        {.cost = {.scratchpad = launch.buffers[k_.buffer].size() * 2}, .name = "pass L1"});
+        {.cost = {.scratchpad = launch.buffers[k_.buffer].size() * 3}, .name = "pass L1"});
   }
   if (loop_ == Loop::Ring) {
     k_.full = v_.full =
@@ -179,6 +203,8 @@ void FlashKernel::declare_operands(const KernelRequest& request, const Attention
   }
   if (has_producer()) {
     q_free_ = launch.barriers.add({"Q free", bands, Awaited::Role});
+    next_task_ =
+        add_stall(launch, "next task", request.cycles(attention_style(request.style).next_task));
     stored_ = launch.barriers.add({"output stored", bands, Awaited::Store});
   }
 }
@@ -200,9 +226,24 @@ void FlashKernel::declare_page_table(const AttentionProblem& problem, Program& p
   pages_loaded_ = launch.barriers.add({"pages loaded"});
 }
 
+void FlashKernel::declare_scan(const KernelRequest& request, const AttentionProblem& problem,
+                               Program& program, Launch& launch) {
+  const PeSpec& pe = request.machine().pe;
+  const Extent pass{1, pe.warp_size};
+  const TensorId lengths = program.tensors.add(
+      {"lengths", Dtype::I32, ceil_div(problem.batch, pe.warp_size), pass, Contents::Input, pass});
+  const BufferId held = launch.buffers.add({"lengths", Space::Registers, Dtype::I32, pass});
+  scan_.load = add_plain_copy(program, launch, CopyKind::Load, lengths, held);
+  scan_.loaded = launch.barriers.add({"lengths loaded"});
+  // A prefix sum by shuffles, and one more to share its total.
+  scan_.sum = add_stall(launch, "add lengths",
+                        request.cycles(pe.vector.latency) * (std::log2(real(pe.warp_size)) + 1));
+  scan_.heads = pe.warp_size * problem.kv_heads;
+}
+
 FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
                                             const AttentionProblem& problem, const Program& program,
-                                            Launch& launch) const {
+                                            Launch& launch, Count first_row) const {
   const Dtype dtype = program.compute_dtype;
   const Count rows = layout_.rows;
   const Extent queries{rows, problem.head_dim};
@@ -214,19 +255,23 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
                          program.tensors[problem.q].dtype, queries);
   const BufferId s = add("S", Space::Registers, Dtype::F32, tile);
   const BufferId p =
-      add("P", layout_.shares_rows ? Space::Scratchpad : Space::Registers,
+      add("P", layout_.passes_probabilities ? Space::Scratchpad : Space::Registers,
           size_of(dtype) == Bytes(1) || is_integer(dtype) ? Dtype::F16 : dtype, tile);
   const OnlineSoftmax softmax(launch, {rows, problem.value_dim});
 
   Band band;
-  band.load_q =
-      launch.copies.add(make_copy(program, CopyKind::Load, load_method_, problem.q, q, queries));
+  band.first_row = first_row;
+  band.live_rows = std::clamp<Count>(program.tensors[problem.q].extent.rows - first_row, 0, rows);
+  CopySpec load_q = make_copy(program, CopyKind::Load, load_method_, problem.q, q, queries);
+  load_q.addressing = gathering_time(request, band.live_rows, request.style.loads.producer_warps);
+  band.load_q = launch.copies.add(load_q);
   band.q_loaded = launch.barriers.add({"Q loaded"});
   if (loop_ == Loop::PingPong) {
     band.turn = launch.barriers.add({"turn", 1, Awaited::Role});
   }
-  band.scores = launch.mmas.add({layout_.mmas, dtype, q, k_.buffer, s, rows, tile_n_,
-                                 problem.head_dim, false, true, layout_.grid, false, serialised_});
+  band.scores =
+      launch.mmas.add({layout_.mmas, dtype, q, k_.buffer, s, rows, tile_n_, problem.head_dim, false,
+                       true, layout_.score_grid, false, serialised_});
   band.values =
       launch.mmas.add({layout_.mmas, dtype, p, v_.buffer, softmax.accumulator(), rows,
                        problem.value_dim, tile_n_, false, false, layout_.grid, false, serialised_});
@@ -244,7 +289,10 @@ FlashKernel::Band FlashKernel::declare_band(const KernelRequest& request,
 // them.
 void FlashKernel::declare_softmax(const KernelRequest& request, Launch& launch, const Meaning& step,
                                   Band& band) const {
-  const SoftmaxCosts costs(request, layout_, short_of_registers_);
+  SoftmaxCosts costs(request, layout_, short_of_registers_);
+  if (serialised_) {
+    costs.maximum.stall += kSerialIssue * real(layout_.thread_mmas);
+  }
   VectorSpec whole{.name = "softmax", .meaning = step};
   VectorSpec start = whole;
   start.cost = costs.maximum + costs.exponentials + costs.rescale;
@@ -284,7 +332,8 @@ void FlashKernel::declare_results(const KernelRequest& request, const AttentionP
       partials_.values
           ? launch.buffers.add({"weights", Space::Registers, Dtype::F32, {layout_.rows, 1}})
           : BufferId{};
-  const Cycles stall = request.cycles(costs.epilogue) + combining_time(request, problem, layout_);
+  const Cycles stall = request.cycles(costs.epilogue) + combining_time(request, problem, layout_) +
+                       gathering_time(request, band.live_rows, layout_.warps);
   band.normalize = launch.vectors.add({.activity = Activity::Epilogue,
                                        .cost = {.operations = real(results.area()), .stall = stall},
                                        .name = "normalize",
@@ -302,8 +351,13 @@ void FlashKernel::declare_results(const KernelRequest& request, const AttentionP
   const BufferId staging = launch.buffers.add(
       {"staging", stores.staging == Staging::None ? Space::Registers : Space::Scratchpad,
        program.tensors[problem.o].dtype, results, 1, stores.staging != Staging::Own});
-  band.convert = add_elementwise(
-      launch, conversion(staging, softmax.accumulator(), Activity::Epilogue), costs.convert);
+  // Threads that store rows one by one pass over those that no task has.
+  const double each = stores.method == CopyMethod::Tma
+                          ? costs.convert
+                          : std::lerp(std::min(costs.convert, 1.0), costs.convert,
+                                      real(band.live_rows) / real(layout_.rows));
+  band.convert =
+      add_elementwise(launch, conversion(staging, softmax.accumulator(), Activity::Epilogue), each);
   band.store = launch.copies.add(
       make_copy(program, CopyKind::Store, stores.method, problem.o, staging, results));
 }

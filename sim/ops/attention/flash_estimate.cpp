@@ -76,7 +76,7 @@ FlashEstimate::FlashEstimate(const KernelRequest& request)
                .m = layout_.rows,
                .n = tile_n_,
                .k = head_dim,
-               .warp_grid = layout_.grid};
+               .warp_grid = layout_.score_grid};
   const Bits keys = bits_of(workload.dtype_of_b());
   Demand scores;
   for (Count copy = 0; copy < layout_.score_copies; ++copy) {
@@ -86,16 +86,17 @@ FlashEstimate::FlashEstimate(const KernelRequest& request)
   }
   spec.n = layout_.value_dim;
   spec.k = tile_n_;
-  const Demand values =
-      matrix_demand(machine, spec, {layout_.shares_rows ? bits_of(Dtype::F16) : Bits(0), keys},
-                    Accumulation::FromTarget);
+  spec.warp_grid = layout_.grid;
+  const Demand values = matrix_demand(
+      machine, spec, {layout_.passes_probabilities ? bits_of(Dtype::F16) : Bits(0), keys},
+      Accumulation::FromTarget);
 
   const SoftmaxCosts costs(request, layout_, false);
   const auto on_vectors = [&](const VectorCost& cost) {
     return vector_demand(pe, cost, layout_.warps);
   };
   const bool overlaps = attention_style(request.style).ping_pong && has_producer_ &&
-                        layout_.mmas == MmaMethod::Async && layout_.score_copies == 1 &&
+                        layout_.mmas == MmaMethod::Async && layout_.grid.columns == 1 &&
                         !is_latent_;
   const VectorCost first = layout_.shares_rows ? costs.maximum : costs.maximum + costs.exponentials;
   const VectorCost second =
@@ -125,7 +126,8 @@ FlashEstimate::FlashEstimate(const KernelRequest& request)
 
 Bytes FlashEstimate::scratchpad(Count stages) const {
   const double rows = real(tile_m());
-  const double probabilities = layout_.shares_rows ? size_of(Dtype::F16).real() * real(tile_n_) : 0;
+  const double probabilities =
+      layout_.passes_probabilities ? size_of(Dtype::F16).real() * real(tile_n_) : 0;
   // Threads that load with one stage put K and V in the same space.
   const double keys =
       layout_.step_bytes.real() * (has_producer_ || stages > 1 ? real(stages) : 0.5);

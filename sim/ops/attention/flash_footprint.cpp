@@ -28,8 +28,8 @@ FlashFootprint::FlashFootprint(const KernelRequest& request, const FlashLayout& 
   const Workload& workload = request.workload;
   const RegisterStyle& style = request.style.registers;
   const AttentionStyle& own = attention_style(request.style);
-  needed_ = style.base + accumulators_ + layout.thread_scores;
-  if (loads == CopyMethod::Tma) {
+  needed_ = style.base + accumulators_ + layout.thread_scores + layout.thread_step_sums;
+  if (loads == CopyMethod::Tma || request.style.loads.producer_warps > 0) {
     wanted_ = needed_;
     return;
   }
@@ -62,7 +62,7 @@ Count FlashFootprint::limit() const {
 
 bool FlashFootprint::serialises() const {
   return request_.machine().pe.registers && layout_.mmas == MmaMethod::Async &&
-         accumulators_ + layout_.thread_scores > limit();
+         accumulators_ + layout_.thread_scores + layout_.thread_step_sums >= limit();
 }
 
 // ptxas recomputes a few values, rather than hold them, if one more warp then fits.
@@ -118,17 +118,11 @@ SpillWords FlashFootprint::hot_spills() const {
   if (2 * request_.workload.registers.value_or(limit()) < limit()) {
     return {.loaded = past_cold, .stored = past_cold};
   }
-  const Count data =
-      std::min(static_cast<Count>(real(std::max(accumulators_, layout_.thread_scores)) *
-                                  attention_style(request_.style).spilled_data),
-               request_.machine().pe.thread_registers);
-  const Count stored = std::clamp<Count>(past_cold - addresses_, 0, data);
-  const auto in_loop = [&](Count words) {
-    return std::llround(real(words) * request_.style.registers.hot_spills);
-  };
-  // Serialised MMAs leave gaps in which the words move.
-  return {.loaded = in_loop(std::min(past_cold, stored + addresses_)),
-          .stored = in_loop(stored),
+  const Count stored =
+      std::clamp<Count>(past_cold - addresses_, 0, request_.machine().pe.thread_registers);
+  // Every step reads all of them back. Serialised MMAs leave gaps in which the words move.
+  return {.loaded = std::min(past_cold, stored + addresses_),
+          .stored = std::llround(real(stored) * request_.style.registers.hot_spills),
           .ahead = serialises()};
 }
 
@@ -137,7 +131,7 @@ VectorCost FlashFootprint::spill_instructions() const {
   const Count moves =
       (words.loaded + words.stored) * layout_.warps * request_.machine().pe.warp_size;
   // Data is read back well ahead, but an address only for the load that needs it.
-  const Count awaited = words.ahead ? 0 : words.loaded - words.stored;
+  const Count awaited = words.ahead ? 0 : std::min(addresses_, words.loaded);
   return {.operations = real(moves),
           .stall = request_.cycles(attention_style(request_.style).reload) * real(awaited)};
 }

@@ -1,6 +1,7 @@
 #include "sim/ops/attention/flash_grid.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <queue>
 #include <utility>
 
@@ -20,6 +21,30 @@ Count fewest_rows(const std::vector<Count>& seq_q, Count rows_each, Count tile_m
     fewest = std::min(fewest, (queries * rows_each - 1) % tile_m + 1);
   }
   return fewest;
+}
+
+QueryOrder::QueryOrder(const KernelRequest& request, const AttentionProblem& problem,
+                       Count matrices_each, Count most_kv_heads)
+    : longest_first_(attention_style(request.style).longest_first),
+      together_(attention_style(request.style).heads_fastest ? matrices_each : 1) {
+  const std::optional<Bytes> section = attention_style(request.style).causal_section;
+  if (section && problem.causal) {
+    const Bytes token =
+        size_of(request.workload.dtype_of_b(), problem.head_dim + problem.value_dim);
+    const Count fitting = section->count() / token.count() / std::ranges::max(problem.seq_kv);
+    const auto kv_heads = std::bit_floor(static_cast<std::uint64_t>(std::max<Count>(fitting, 1)));
+    together_ = matrices_each * std::min(static_cast<Count>(kv_heads), most_kv_heads);
+  }
+}
+
+std::pair<Index, Index> QueryOrder::place(RoleBuilder& role, const Index& task, Count matrices,
+                                          const Index& tiles) const {
+  const Index section = tiles * together_;
+  const Index first = task / section * together_;
+  const Index heads =
+      matrices % together_ == 0 ? together_ : role.let("heads", min(matrices - first, together_));
+  const Index rest = task % section;
+  return {first + rest % heads, tile_at(rest / heads, tiles)};
 }
 
 void TaskDeal::deal_on_demand(const FlashGrid& grid) {

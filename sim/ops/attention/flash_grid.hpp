@@ -2,8 +2,10 @@
 
 #include <functional>
 #include <optional>
+#include <utility>
 
 #include "sim/ops/attention/attention_problem.hpp"
+#include "sim/ops/lowering.hpp"
 #include "sim/program/role_builder.hpp"
 
 namespace tilesim {
@@ -74,6 +76,26 @@ struct FlashGrid {
 
 // The shortest tile of any sequence, whose queries have `rows_each` rows.
 Count fewest_rows(const std::vector<Count>& seq_q, Count rows_each, Count tile_m);
+
+// The order in which blocks take the query tiles of the matrices of Q.
+class QueryOrder {
+ public:
+  // Q has `matrices_each` matrices for each KV head. Up to `most_kv_heads` go together.
+  QueryOrder(const KernelRequest& request, const AttentionProblem& problem, Count matrices_each,
+             Count most_kv_heads);
+
+  // The matrix and the tile of a task, among `matrices` that have `tiles` each.
+  std::pair<Index, Index> place(RoleBuilder& role, const Index& task, Count matrices,
+                                const Index& tiles) const;
+  Index tile_at(const Index& turn, const Index& tiles) const {
+    return longest_first_ ? tiles - 1 - turn : turn;
+  }
+
+ private:
+  bool longest_first_;
+  // Matrices that take their turn at one query tile before the next.
+  Count together_;
+};
 
 // Which block does which of its group's tasks. A group's first blocks start with its first tasks.
 class TaskDeal {

@@ -7,6 +7,10 @@ Role FlashKernel::role_of(const std::string& name, Count warps,
                           const std::function<void(const Work&)>& body) const {
   RoleBuilder role(name, warps);
   role.set(spill_trips_, 0);
+  if (scan_.load) {
+    role.set(scan_.first, 0);
+    role.set(scan_.passes, 0);
+  }
   const Index may_be_empty = grid_.has_empty_tasks ? 1 : 0;
   if (deal_.is_one_each()) {
     const FlashTask task = grid_.task(role, cluster_index());

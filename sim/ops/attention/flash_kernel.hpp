@@ -51,6 +51,8 @@ class FlashKernel {
   // The part of the query tile that one role computes.
   struct Band {
     Count first_row = 0;
+    // The most of its rows that any task has.
+    Count live_rows = 0;
     CopyId load_q;
     BarrierId q_loaded;
     BarrierId turn;
@@ -68,6 +70,17 @@ class FlashKernel {
     SpillTraffic spills;
   };
 
+  // A producer's search for the sequence of its task.
+  struct Scan {
+    CopyId load;
+    BarrierId loaded;
+    VectorId sum;
+    // The KV heads of the sequences that one pass covers.
+    Count heads = 1;
+    Variable first{"first_pass"};
+    Variable passes{"passes"};
+  };
+
   // A role at work on one task.
   struct Work {
     RoleBuilder& role;
@@ -83,8 +96,10 @@ class FlashKernel {
   void declare_operands(const KernelRequest& request, const AttentionProblem& problem,
                         Program& program, Launch& launch);
   void declare_page_table(const AttentionProblem& problem, Program& program, Launch& launch);
+  void declare_scan(const KernelRequest& request, const AttentionProblem& problem, Program& program,
+                    Launch& launch);
   Band declare_band(const KernelRequest& request, const AttentionProblem& problem,
-                    const Program& program, Launch& launch) const;
+                    const Program& program, Launch& launch, Count first_row) const;
   void declare_softmax(const KernelRequest& request, Launch& launch, const Meaning& step,
                        Band& band) const;
   void declare_results(const KernelRequest& request, const AttentionProblem& problem,
@@ -118,6 +133,7 @@ class FlashKernel {
 
   // flash_specialised.cpp
   void produce(const Work& work) const;
+  void scan_lengths(const Work& work) const;
   void refill(const Work& work, const Operand& operand, const Index& step) const;
   void consume(const Work& work, const Band& band) const;
   void in_turn_step(const Work& work, const Band& band, const Index& step) const;
@@ -140,6 +156,7 @@ class FlashKernel {
   Operand v_;
   std::vector<Band> bands_;
   VectorId setup_;
+  VectorId next_task_;
   VectorId pass_cache_;
   Variable spill_trips_{"spill_trips"};
   // For a block that goes on to another task.
@@ -148,6 +165,7 @@ class FlashKernel {
   Count page_size_;
   CopyId load_pages_;
   BarrierId pages_loaded_;
+  Scan scan_;
 };
 
 }  // namespace tilesim

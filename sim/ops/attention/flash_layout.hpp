@@ -28,13 +28,20 @@ struct FlashLayout {
   bool shares_rows = false;
   // How many of them have scores of their own. In a narrow tile the others repeat them.
   Count score_columns = 1;
-  // Warpgroups that share a row of the output each compute all of its scores instead.
+  // Warpgroups that share a row of the output each compute all of its scores instead. With a
+  // producer, only one of them does, and passes the probabilities on.
   Count score_copies = 1;
+  Extent score_grid;
+  bool passes_probabilities = false;
 
   // For each thread.
   Count thread_rows = 0;
   Count thread_scores = 0;
   Count thread_accumulators = 0;
+  // A second set, for one step's PV.
+  Count thread_step_sums = 0;
+  // The asynchronous MMA instructions of a step.
+  Count thread_mmas = 0;
   // Of 16 B, in a step.
   Count thread_copies = 0;
 };

@@ -12,6 +12,8 @@ namespace {
 // Instructions of a thread, counted in the kernels' SASS.
 // A column number, a compare and a select for each score that a mask may hide.
 constexpr double kMaskOperations = 3;
+// And a compare and a select for a window's other bound.
+constexpr double kBoundOperations = 2;
 // Of a score's instructions, one finds the maximum and half a one packs the probability.
 constexpr double kMaximumOperations = 1;
 constexpr double kPackOperations = 0.5;
@@ -19,6 +21,9 @@ constexpr double kPackOperations = 0.5;
 constexpr double kRowOperations = 4;
 // The loop's counters, descriptors and branch.
 constexpr double kLoopOperations = 16;
+// Where the warps load for themselves: each WGMMA with its descriptors, and the slots of a ring.
+constexpr double kMmaOperations = 2;
+constexpr double kRingOperations = 20;
 // The four lanes of a row agree in two rounds, each a shuffle and an operation.
 constexpr double kLaneRounds = 2;
 // The addresses, and the load and store, of the warp that folds a row's parts.
@@ -115,13 +120,18 @@ SoftmaxCosts::SoftmaxCosts(const KernelRequest& request, const FlashLayout& layo
   const VectorCost reduction = row_reduction(request, layout);
 
   // No exponential can start until the rows are masked and have their maxima.
-  mask = {.operations = threads * scores * kMaskOperations,
-          .chain = kCompareIssue * (scores * kMaskOperations)};
+  const double masking =
+      scores * (kMaskOperations + (attention_keys(request.workload).window ? kBoundOperations : 0));
+  mask = {.operations = threads * masking, .chain = kCompareIssue * masking};
   maximum = reduction +
             VectorCost{.operations = threads * (scores * kMaximumOperations + kLoopOperations),
                        .stall = request.cycles(pe.vector.latency) * kLaneRounds +
                                 request.cycles(request.style.costs.step),
                        .chain = kCompareIssue * scores};
+  if (layout.thread_mmas > 0 && request.style.loads.producer_warps == 0) {
+    maximum.operations += threads * (kMmaOperations * real(layout.thread_mmas) +
+                                     (*request.tiling.stages > 1 ? kRingOperations : 0));
+  }
   maximum = maximum + widening(request, layout);
   if (attention_keys(request.workload).soft_cap) {
     // A multiply and a tanh. The cap itself joins the scale of the exponential.
@@ -151,8 +161,10 @@ SoftmaxCosts::SoftmaxCosts(const KernelRequest& request, const FlashLayout& layo
     exponentials = exponentials + reduction;
   }
 
-  rescale = {.operations = threads * (scores * kPackOperations + real(layout.thread_accumulators))};
-  if (layout.shares_rows) {
+  rescale = {.operations =
+                 threads * (scores * kPackOperations +
+                            real(layout.thread_accumulators + 2 * layout.thread_step_sums))};
+  if (layout.passes_probabilities) {
     rescale.scratchpad = bytes_of(threads * scores * size_of(Dtype::F16).real());
   }
 }

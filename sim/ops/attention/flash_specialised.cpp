@@ -11,11 +11,30 @@ void FlashKernel::refill(const Work& work, const Operand& operand, const Index& 
   }
 }
 
+void FlashKernel::scan_lengths(const Work& work) const {
+  if (!scan_.load) {
+    return;
+  }
+  RoleBuilder& role = work.role;
+  const Index last = role.let("last_pass", work.task.kv_matrix / scan_.heads);
+  role.loop("pass", scan_.first, last + 1, 1, [&](const Index& pass) {
+    role.copy({.spec = scan_.load, .matrix = pass, .barrier = scan_.loaded});
+    role.set(scan_.passes, scan_.passes + 1);
+    role.wait(scan_.loaded, scan_.passes);
+    role.vector(scan_.sum);
+  });
+  role.set(scan_.first, last);
+}
+
 void FlashKernel::produce(const Work& work) const {
   RoleBuilder& role = work.role;
   // A wait that passes at once still holds a copy back until the last is issued, so it must stay.
   const Index tasks_done = deal_.is_one_each() ? role.variable("tasks_done") : work.tasks_done;
   role.label("prologue", [&] {
+    if (next_task_) {
+      role.branch(work.tasks_done > 0, [&] { role.vector(next_task_); });
+    }
+    scan_lengths(work);
     look_up_pages(work);
     if (!v_.load) {
       role.wait(stored_, work.tasks_done);

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "sim/ops/attention/decode_grid.hpp"
 #include "sim/ops/attention/flash_kernel.hpp"
@@ -21,6 +22,10 @@ constexpr Count kBlocksCountedOn = 2;
 constexpr double kNearlyFull = 0.8;
 constexpr double kNearlyBest = 0.85;
 constexpr Count kMostKeyParts = 128;
+// FlashAttention-3 leaves short sequences whole. It cuts the others so that no part has more steps
+// than a PE's share of all, with a margin.
+constexpr Count kStepsLeftWhole = 4;
+constexpr double kShareMargin = 1.1;
 
 // A block of the merge takes as many rows as give each thread four results, and at least four.
 constexpr Count kWarpsOfMerge = 4;
@@ -147,6 +152,33 @@ Tiling split_if_few_blocks(const TilingRequest& request, std::size_t entry, Tili
     whole.own<AttentionTiling>().partition = ceil_div(steps, parts) * tile_n;
   }
   return whole;
+}
+
+Count balanced_partition(const TilingRequest& request, const Tiling& tiling) {
+  const AttentionKeys& keys = attention_keys(request.workload);
+  const Count tile_n = *tiling.tile_n;
+  const Count kv_heads = keys.kv_heads.value_or(*keys.q_heads);
+  const Count pes = pes_of(request.topology, request.workload).size();
+  double all_steps = 0;
+  for (std::size_t index = 0; std::cmp_less(index, keys.batch_size()); ++index) {
+    const Count rows = keys.seq_q[index % keys.seq_q.size()] * (*keys.q_heads / kv_heads);
+    all_steps += real(kv_heads * ceil_div(rows, *tiling.tile_m)) *
+                 real(ceil_div(keys.seq_kv[index % keys.seq_kv.size()], tile_n));
+  }
+  const Count longest = std::ranges::max(keys.seq_kv);
+  const Count steps = ceil_div(longest, tile_n);
+  // Partitions cut the whole sequence, of which a tile under a moving window sees only a part.
+  if (steps <= kStepsLeftWhole ||
+      (!keys.is_decoding() && keys.window.value_or(longest) < longest)) {
+    return longest;
+  }
+  const auto share = static_cast<Count>(std::ceil(kShareMargin * all_steps / real(pes)));
+  // The grid has room for as many parts as the longest sequence would get by itself.
+  const Count tiles = kv_heads * ceil_div(keys.packed_rows(), *tiling.tile_m);
+  const Count parts = std::min(ceil_div(steps, share), parts_of_keys(tiles, steps, pes));
+  // The parts are counted as if there were no window, and then share what it shows.
+  const Count hidden = std::max<Count>(longest - keys.window.value_or(longest), 0) / tile_n;
+  return parts == 1 ? longest : tile_n * ceil_div(steps - hidden, parts);
 }
 
 void add_split_launches(const KernelRequest& request, const AttentionProblem& problem,

@@ -115,6 +115,7 @@ void lower_sparse_attention(const KernelRequest& request, Program& program) {
   Workload dense = as_decoding(request.workload);
   Style style = request.style;
   style.lowering = &decoding();
+  style.parts.get<AttentionStyle>().gathers_pages = false;
   const KernelRequest decode{request.topology, dense, style,
                              for_decoding(request.tiling, sparse_keys(dense))};
   dense.parts.get<AttentionKeys>().page_size = rows_of_a_gather(decode, program.pes);
