@@ -32,6 +32,7 @@ Readings readings_of(const Prediction& prediction) {
   Readings readings;
   readings[Reading::Duration] = microseconds(prediction.time);
   readings[Reading::DramRead] = prediction.memory_read.real();
+  readings[Reading::L2Read] = prediction.cache_read.real();
   readings[Reading::Clock] = prediction.clock_mhz();
   readings[Reading::BoardPower] = prediction.power.real();
   return readings;

@@ -14,11 +14,10 @@ import multiprocessing
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -40,6 +39,7 @@ class Launch:
     blocks: int
     registers: int
     smem_bytes: int
+    spills: int
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ def launches_of(case: Callable[[], Any]) -> list[Launch]:
 
     def record(function: Any, *arguments: Any, grid: tuple[int, ...], **options: Any) -> Any:
         kernel = run(function, *arguments, grid=grid, **options)
-        launches.append(Launch(kernel.name, math.prod(grid), kernel.n_regs, kernel.metadata.shared))
+        footprint = kernel.n_regs, kernel.metadata.shared, kernel.n_spills
+        launches.append(Launch(kernel.name, math.prod(grid), *footprint))
         return kernel
 
     with mock.patch.object(JITFunction, "run", record):
@@ -101,23 +102,39 @@ def launches_of(case: Callable[[], Any]) -> list[Launch]:
     return launches
 
 
-def durations_us(cases: list[Callable[[], Any]], launches: list[Launch]) -> list[float]:
-    """Runs each case RUNS times from a cold L2, and returns its launches' durations in order."""
-    flush = torch.ones(FLUSH_BYTES // 4, device="cuda")
-    names = {launch.name for launch in launches}
+def durations_us(
+    cases: list[Callable[[], Any]], cold: bool = True, names: Container[str] | None = None
+) -> list[list[list[float]]]:
+    """For each case, and each of RUNS runs, the durations of its kernels, or of those named."""
+    flush, mark = torch.ones(FLUSH_BYTES // 4, device="cuda"), torch.zeros(1, device="cuda")
     # The profiler now and then drops a kernel.
     for _ in range(PROFILER_TRIES):
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
             for case in cases:
+                case()
                 for _ in range(RUNS):
                     time.sleep(REST_SECONDS)
-                    flush.sum()
+                    if cold:
+                        flush.sum()
+                    mark.erfinv_()
                     torch.cuda.synchronize()
                     case()
+                    mark.erfinv_()
                     torch.cuda.synchronize()
-        spans = [event.time_range for event in profile.events() if event.name in names]
-        if len(spans) == RUNS * len(launches):
-            return [span.elapsed_us() for span in sorted(spans, key=lambda span: span.start)]
+        events = profile.profiler.kineto_results.events()
+        kernels = [event for event in events if event.device_type().name == "CUDA"]
+        stretches: list[list[float]] = [[]]
+        for kernel in sorted(kernels, key=lambda kernel: kernel.start_ns()):
+            if "erfinv" in kernel.name():
+                stretches.append([])
+            elif kernel.name() in names if names else not kernel.name().startswith("Mem"):
+                stretches[-1].append(kernel.duration_ns() / 1000)
+        runs = stretches[1::2]
+        timings = [runs[first : first + RUNS] for first in range(0, len(runs), RUNS)]
+        alike = all(len(run) == len(timing[0]) > 0 for timing in timings for run in timing)
+        if len(runs) == RUNS * len(cases) and alike:
+            return timings
+    print("The profiler kept dropping kernels", file=sys.stderr)
     return []
 
 
@@ -126,13 +143,8 @@ def timed(problem: Problem, tilings: list[int]) -> Iterator[tuple[object, ...]]:
     every_case, _ = problem.prepare()
     cases = [every_case[tiling] for tiling in tilings]
     launched = [launches_of(case) for case in cases]
-    durations = durations_us(cases, sum(launched, []))
-    if not durations:
-        print(f"{problem}: the profiler kept dropping kernels", file=sys.stderr)
-        return
-    stream = iter(durations)
-    for tiling, launches in zip(tilings, launched, strict=True):
-        runs = [list(islice(stream, len(launches))) for _ in range(RUNS)]
+    durations = durations_us(cases, names={launch.name for launch in sum(launched, [])})
+    for tiling, launches, runs in zip(tilings, launched, durations, strict=False):
         longest = launches[runs[0].index(max(runs[0]))]
         footprint = longest.blocks, longest.registers, longest.smem_bytes
         time_us = f"{statistics.median(map(sum, runs)):.2f}"

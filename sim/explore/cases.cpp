@@ -90,7 +90,7 @@ Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
 std::string packed(const Prediction& p) {
   std::string bytes;
   json::to_cbor(json{p.status, p.reason, p.choices, p.time.count(), p.cycles.count(),
-                     p.memory_read.count(), p.scratchpad.count(), p.caveats, p.power.real()},
+                     p.memory_read.count(), p.cache_read.count(), p.scratchpad.count(), p.caveats, p.power.real()},
                 bytes);
   return bytes;
 }
@@ -104,8 +104,9 @@ Prediction unpacked(const std::string& bytes) {
           Cycles(fields[4].get<double>()),
           Bytes(fields[5].get<Count>()),
           Bytes(fields[6].get<Count>()),
-          fields[7],
-          Power(fields[8].get<double>())};
+          Bytes(fields[7].get<Count>()),
+          fields[8],
+          Power(fields[9].get<double>())};
 }
 
 }  // namespace
@@ -131,6 +132,7 @@ Prediction prediction_of(const Machine& machine, const Workload& workload, const
           .time = result.statistics.time,
           .cycles = result.statistics.cycles,
           .memory_read = result.statistics.traffic.memory_read,
+          .cache_read = result.statistics.traffic.cache_read,
           .scratchpad = result.kernel.program.launches[leading_launch(result.kernel.program)]
                             .footprint.scratchpad,
           .caveats = caveats(machine, workload, result),

@@ -42,6 +42,7 @@ struct Prediction {
   Time time{};
   Cycles cycles;
   Bytes memory_read;
+  Bytes cache_read;
   Bytes scratchpad;
   std::vector<std::string> caveats;
   Power power;

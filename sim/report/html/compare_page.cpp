@@ -85,6 +85,7 @@ void add_kernel_table(Page& page, const Json& kernels) {
                               {"worst_error_percent", "worst", "%"},
                               {"within_15_percent", "close rows", "%"}};
   for (const Column& side : {Column{"dram_read_error_percent", "DRAM bytes error", "%"},
+                             Column{"l2_read_error_percent", "L2 bytes error", "%"},
                              Column{"clock_error_percent", "clock error", "%"},
                              Column{"power_error_percent", "power error", "%"}}) {
     if (kernels.front().contains(side.key)) {
