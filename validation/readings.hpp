@@ -12,10 +12,11 @@ enum class Reading { Duration, DramRead, L2Read, Clock, BoardPower };
 constexpr auto names_of(Reading) {
   return std::array{"time_us", "dram_read_bytes", "l2_read_bytes", "measured_clock_mhz", "power_w"};
 }
-inline constexpr std::array kReadings{Reading::Duration, Reading::DramRead, Reading::L2Read, Reading::Clock,
-                                      Reading::BoardPower};
+inline constexpr std::array kReadings{Reading::Duration, Reading::DramRead, Reading::L2Read,
+                                      Reading::Clock, Reading::BoardPower};
 // Those that only some tables have.
-inline constexpr std::array kSideReadings{Reading::DramRead, Reading::L2Read, Reading::Clock, Reading::BoardPower};
+inline constexpr std::array kSideReadings{Reading::DramRead, Reading::L2Read, Reading::Clock,
+                                          Reading::BoardPower};
 
 template <class Value>
 class ByReading {

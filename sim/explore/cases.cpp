@@ -89,9 +89,10 @@ Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
 // CBOR keeps every bit of a number, and any bytes of a text.
 std::string packed(const Prediction& p) {
   std::string bytes;
-  json::to_cbor(json{p.status, p.reason, p.choices, p.time.count(), p.cycles.count(),
-                     p.memory_read.count(), p.cache_read.count(), p.scratchpad.count(), p.caveats, p.power.real()},
-                bytes);
+  json::to_cbor(
+      json{p.status, p.reason, p.choices, p.time.count(), p.cycles.count(), p.memory_read.count(),
+           p.cache_read.count(), p.scratchpad.count(), p.caveats, p.power.real()},
+      bytes);
   return bytes;
 }
 

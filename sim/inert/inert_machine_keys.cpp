@@ -147,7 +147,8 @@ std::vector<InertRule> rules_of_machine(const Machine& machine) {
        "pe.count_per is cube, so the cubes are equal"},
       {"cube.cluster_latency launch.cluster_latency pe.matrix.pairs",
        machine.cube.cluster_blocks == 1, "the machine has no clusters (cube.cluster_blocks is 1)"},
-      {"cache.* !cache.capacity cube.share_* atomics.latency atomics.miss_latency "
+      {"cache.* !cache.capacity cube.share_* cube.unfairness memory.box_exponent "
+       "pe.dma.interleaving atomics.latency atomics.miss_latency "
        "atomics.line_interval atomics.slice_lines atomics.page*",
        !machine.has_cache(), "the machine has no cache (cache.capacity is 0 B)"},
       {"cache.copy_cost cache.far_*", !machine.cache.halves, "cache.halves is false"},

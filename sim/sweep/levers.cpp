@@ -23,6 +23,7 @@ constexpr std::string_view kNoResources =
     "memory.interleave atomics.sector atomics.page atomics.page_spread atomics.issuing_warps "
     "atomics.fence_sweeps atomics.sweep_traffic power.* !power.limit technology.* "
     "network.queue.credit pe.tensor_memory.lanes pe.dma.thread_operations cache.box_exponent "
+    "cube.unfairness cache.latency_spread memory.box_exponent pe.dma.interleaving "
     "cache.load_smoothing memory.load_smoothing atomics.slice_lines "
     "network.mesh.cube_columns network.mesh.side network.mesh.rows";
 // These grow only by whole multiples.

@@ -92,6 +92,7 @@ struct DmaSpec {
   Bytes request{1};
   std::optional<Delay> request_interval;
   Bytes chunk{Count{32} << 10};
+  double interleaving = 0;
   Bytes in_flight{Count{256} << 10};
   std::optional<Bytes> thread_in_flight;
   std::optional<Count> transfers;
@@ -133,6 +134,7 @@ struct CubeSpec {
   Delay share_window;
   double share_saving = 0;
   double share_backlog = 0;
+  double unfairness = 0;
 };
 
 struct CacheSpec {
@@ -148,6 +150,7 @@ struct CacheSpec {
   Delay latency;
   Delay loaded_latency;
   double box_exponent = 0.5;
+  double latency_spread = 0;
   Delay load_smoothing{750e-9};
 
   Delay far_latency;
@@ -166,6 +169,7 @@ struct MemorySpec {
   double write_cost = 1;
   Delay latency;
   Delay loaded_latency;
+  double box_exponent = 0;
   Delay load_smoothing{750e-9};
 };
 

@@ -47,6 +47,11 @@ void declare_cube(Parameters& keys, CubeSpec& cube) {
                 "The part of a request's wait in the queues during which others can still merge",
                 kFraction)
       .fit_within("0", "1");
+  keys.optional("cube.unfairness", cube.unfairness,
+                "A PE's reads wait longer for the cache by up to this part, by its place in the "
+                "cube's arbiters",
+                kFraction)
+      .fit_within("0", "1");
 }
 
 void declare_pe(Parameters& keys, PeSpec& pe) {
@@ -183,6 +188,11 @@ void declare_dma(Parameters& keys, DmaSpec& dma) {
                 "The least that a request takes the port. Absent: as long as a full one");
   keys.optional("pe.dma.chunk", dma.chunk, "A long transfer reserves its route this much at a time",
                 {256, 0x1p24});
+  keys.optional("pe.dma.interleaving", dma.interleaving,
+                "How far the loads of a PE's blocks pass its port mixed line by line, and not in "
+                "turn, so that each ends later",
+                kFraction)
+      .fit_within("0", "1");
   keys.optional("pe.dma.in_flight", dma.in_flight, "Most bytes in flight from one PE, each way",
                 kPositiveSize)
       .fit_within("32 KiB", "256 KiB");
@@ -239,6 +249,9 @@ void declare_cache(Parameters& keys, CacheSpec& cache) {
                 "line",
                 kFraction)
       .fit_within("0", "1");
+  keys.optional("cache.latency_spread", cache.latency_spread,
+                "The part of that by which one read differs from the next, up or down", kFraction)
+      .fit_within("0", "1");
   keys.optional("cache.load_smoothing", cache.load_smoothing,
                 "The time constant of that utilisation")
       .fit_within("100 ns", "5000 ns");
@@ -273,6 +286,11 @@ void declare_memory(Parameters& keys, MemorySpec& memory) {
   keys.optional("memory.loaded_latency", memory.loaded_latency,
                 "Added to that, times the square of the utilisation")
       .fit_within("0 ns", "1000 ns");
+  keys.optional(
+          "memory.box_exponent", memory.box_exponent,
+          "For a miss of the cache: the power of its size, over 16 KiB, with which that grows",
+          kFraction)
+      .fit_within("0", "1");
   keys.optional("memory.load_smoothing", memory.load_smoothing,
                 "The time constant of that utilisation")
       .fit_within("100 ns", "5000 ns");

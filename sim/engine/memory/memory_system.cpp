@@ -33,8 +33,10 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
     const int pe = pes.pe(member);
     const PeSite& site = topology.floorplan.pes[static_cast<std::size_t>(pe)];
     cubes += pes.position(member)[2] == 0 ? 1 : 0;
-    clients_.push_back({pe, site.memory, &fabric_.path(pe, site.memory),
-                        cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0, cubes - 1});
+    clients_.push_back(
+        {pe, site.memory, &fabric_.path(pe, site.memory),
+         cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0, cubes - 1,
+         machine.cube.unfairness * scattered(static_cast<std::uint64_t>(pe % machine.pe.count))});
   }
   merger_ = RequestMerger(machine, caches.empty() ? 0 : cubes);
   memories_.resize(
@@ -93,7 +95,7 @@ Bytes MemorySystem::fill(Memory& memory, TileCache::Tile& tile, const Access& ac
   const Time fetched =
       memory.channels.reserve(access.now, memory_read_(missing.real() * access.rows.memory_cost));
   tile.ready.fill(std::max(fetched, access.port_done) +
-                  memory.latency.at(access.now, memory.channels));
+                  memory.latency.at(access.now, memory.channels, access.rows.memory_queueing));
   return missing;
 }
 
@@ -127,6 +129,31 @@ void MemorySystem::blame_fill(Memory& memory, Time now, Time ready) {
       meet(Cause::Memory, memory.channels, fetched);
     }
   }
+}
+
+double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now) const {
+  if (padding == Bytes(0)) [[likely]] {
+    return 0;
+  }
+  // All such rows are the same few lines, so requests that wait long enough find others to join.
+  const Machine& machine = topology_.machine;
+  const bool joins = banks.free_at() - now > padding_wait_;
+  return padding.real() * machine.cache.padding_cost * (joins ? 1 - machine.cube.share_saving : 1);
+}
+
+Time MemorySystem::read_padding(const Access& access, Bytes padding) {
+  const Client& client = clients_[static_cast<std::size_t>(access.member)];
+  CacheBanks& banks = memories_[static_cast<std::size_t>(client.memory)].banks;
+  const Time now = access.now;
+  begin_trip(Cause::CacheTrip, *client.path);
+  // Such a box is the same lines for every block.
+  const double unmerged = access.rows.shareable ? 1 - topology_.machine.cube.share_saving : 1;
+  const double served = padding_work(banks.half(client.half), padding, now) * unmerged;
+  const Time read = meet(Cause::Cache, banks.half(client.half),
+                         banks.reserve_half(client.half, now, cache_read_(served)));
+  const Time sent = std::max(read, cross(client.path->to_pe, now, padding.real() * unmerged));
+  return std::max(sent, access.port_done) + banks.latency(now, client.half) +
+         client.path->round_trip;
 }
 
 Time MemorySystem::read(const Access& access, Bytes padding) {
@@ -163,13 +190,7 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   const double unmerged = access.bytes.real() * (1 - merged);
   const double carried = unmerged * access.rows.request_cost;
   traffic_.cache_read += Bytes(static_cast<Count>(unmerged));
-  double served = carried;
-  if (padding > Bytes(0)) {
-    // All such rows are the same few lines, so requests that wait long enough find others to join.
-    const bool joins = memory.banks.half(client.half).free_at() - now > padding_wait_;
-    served += padding.real() * topology_.machine.cache.padding_cost *
-              (joins ? 1 - topology_.machine.cube.share_saving : 1);
-  }
+  const double served = carried + padding_work(memory.banks.half(client.half), padding, now);
   const Time read = meet(Cause::Cache, memory.banks.half(client.half),
                          memory.banks.reserve_half(client.half, now, cache_read_(served)));
   const Time sent = std::max(read, cross(path.to_pe, now, carried + padding.real() * (1 - merged)));
@@ -178,7 +199,12 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   }
   const Time latency =
       memory.banks.latency(now, client.half, access.rows.queueing) + path.round_trip;
-  Time answered = std::max({ready, sent, access.port_done}) + latency;
+  // No two reads wait alike, so the blocks that share tiles drift apart, and merge less.
+  const Time loaded = latency - path.round_trip - memory.banks.unloaded_latency();
+  const double chance = 2 * scattered(request + static_cast<std::uint64_t>(now.count())) - 1;
+  const Time uneven = scaled(loaded, chance * topology_.machine.cache.latency_spread) +
+                      scaled(loaded + std::max(sent - access.port_done, Time{}), client.handicap);
+  Time answered = std::max({ready, sent, access.port_done}) + latency + uneven + access.mixed;
   if (merged > 0) {
     // Merged lines come with the group's, ahead of the queues. This keeps a cube's PEs in step.
     const Time with_group = std::max(group.answered, access.port_done + latency);

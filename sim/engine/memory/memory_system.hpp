@@ -28,6 +28,8 @@ struct Access {
   ByteBox box{0, 0, 1, bytes.count()};
   // Of a multicast, in place of the member's own path.
   const Path* tree = nullptr;
+  // How much later its last line comes, because other blocks' lines pass the port among its own.
+  Time mixed{};
 };
 
 // When an update has left the queues on its way, and when its answer is back at the PE.
@@ -48,6 +50,8 @@ class MemorySystem {
   // Each returns when the data, or the acknowledgement, is back at the PE.
   // `padding` is the part of a TMA box that lies out of bounds.
   Time read(const Access& access, Bytes padding);
+  // Of a box that lies wholly out of bounds, and so has no bytes of its own.
+  Time read_padding(const Access& access, Bytes padding);
   Time write(const Access& access, double passes);
   Updated update(const Access& access, const UpdatePattern& pattern, const RowAddresses& box);
   // Adds to the critical path why the last of those was `done` no earlier. It was sent after
@@ -106,6 +110,8 @@ class MemorySystem {
     const Path* path;
     std::size_t half;
     std::size_t cube;
+    // The part by which its reads wait longer than their turn.
+    double handicap;
   };
 
   const Path& path_of(const Access& access);
@@ -135,6 +141,8 @@ class MemorySystem {
   void blame_fill(Memory& memory, Time now, Time ready);
   // Returns when the evicted data has been written.
   Time make_room(Memory& memory, const TileCache::Tile& tile, Time now);
+  // What rows out of bounds take of the cache, in bytes that are read.
+  double padding_work(const Resource& banks, Bytes padding, Time now) const;
   // When the tile is in the client's half of the cache.
   Time bring_near(Memory& memory, const Client& client, const Access& access);
 

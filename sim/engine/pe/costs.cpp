@@ -14,7 +14,7 @@ constexpr double kFragmentBytes = 16;
 // A TMA box is at most as wide as its swizzle, and has at most 256 rows.
 constexpr Count kBoxRowBytes = 128;
 constexpr Count kBoxRows = 256;
-// The box that `cache.loaded_latency` is stated for.
+// The box that loaded latencies are stated for.
 constexpr double kQueuedBoxBytes = 16384;
 // The lines of the box that `memory.latency` is stated for.
 constexpr double kProbedLines = 32;
@@ -101,7 +101,10 @@ class CostModel {
           Bits(kBitsPerByte * std::llround(cost.bytes_of(1).real() * cost.updates.sent * scarcity));
     }
     const double requests = real(ceil_div(row_bytes, cost.segment.count()));
-    cost.full_row = cost.request * (requests + straddles(spec, cost.segment.count()));
+    // TMA loads a wide tile as several boxes side by side, whose rows straddle lines one by one.
+    const Count strips = by_engine ? ceil_div(row_bytes, kBoxRowBytes) : 1;
+    cost.full_row =
+        cost.request * (requests + straddles(spec, cost.segment.count()) * real(strips));
     // Through registers, a load passes the L1 cache and is then stored by a second instruction.
     const double trips = spec.method == CopyMethod::Plain && in_scratchpad && is_load ? 2 : 1;
     if (in_scratchpad) {
@@ -125,7 +128,7 @@ class CostModel {
         is_load && (spec.wraps || (spec.method != CopyMethod::Plain && dma.request > Bytes(1)));
     cost.fetches_padding = cost.requests_padding && by_engine;
     if (by_engine) {
-      const Count boxes = ceil_div(row_bytes, kBoxRowBytes) * ceil_div(spec.box.rows, kBoxRows);
+      const Count boxes = strips * ceil_div(spec.box.rows, kBoxRows);
       cost.issue = cycles(dma.tma_issue) + spec.addressing;
       cost.issue_by_warps = cycles(dma.tma_issue) * real(boxes - 1);
       cost.latency = cycles(dma.tma_latency) +
@@ -191,6 +194,7 @@ class CostModel {
                 std::max(1.0, smallest / request.real()) + extra_requests * smallest / row.real(),
             .memory_cost = memory_cost(spec, row),
             .queueing = std::pow(box / kQueuedBoxBytes, machine_.cache.box_exponent),
+            .memory_queueing = std::pow(box / kQueuedBoxBytes, machine_.memory.box_exponent),
             .fewness = spec.cached
                            ? std::clamp(1 - std::log(lines) / std::log(kProbedLines), 0.0, 1.0)
                            : 0};

@@ -56,8 +56,10 @@ struct RowPattern {
   // Factors on the time of the cache and the links, and on that of memory.
   double request_cost = 1;
   double memory_cost = 1;
-  // A box waits for its slowest line, so a larger one feels more of the queues.
+  // A box waits for its slowest line, so a larger one feels more of the queues: those of the
+  // cache, and those of memory.
   double queueing = 1;
+  double memory_queueing = 1;
   // For the same reason a miss of few lines is back sooner: from 1 for one line to 0 for many.
   double fewness = 0;
 };

@@ -121,18 +121,44 @@ Moment DmaChannel::admission(const Transfer& transfer, Bytes bytes, Time now) {
   return start;
 }
 
+void DmaChannel::send_padding(Transfer& transfer, Time now) {
+  const CopyCost& cost = *transfer.cost;
+  const Extent box = cost.spec->box;
+  const double rows = cost.requests_padding ? static_cast<double>(box.rows) : 0;
+  const double bytes = rows * cost.bytes_of(box.columns).real();
+  leave_ports(transfer,
+              pass_ports(transfer, cost.full_row * rows, cost.padding_scratchpad * bytes, now),
+              true);
+  transfer.done = transfer.port_done;
+  if (cost.fetches_padding && context_.machine.has_cache()) {
+    const Time done = context_.memory.read_padding({.member = member_,
+                                                    .bytes = {},
+                                                    .now = now,
+                                                    .port_done = transfer.port_done.time,
+                                                    .rows = cost.rows},
+                                                   cost.padding * cost.requests(box));
+    transfer.done = {done, context_.memory.explain(context_.path, transfer.trail,
+                                                   transfer.port_done, done, cost.tag)};
+  }
+}
+
+Time DmaChannel::mixed_in(const Transfer& transfer, Time now) const {
+  const Block& block = *transfer.block;
+  const std::size_t all = block.pe->running_roles();
+  if (all <= block.roles.size()) {
+    return {};
+  }
+  const double others = 1 - static_cast<double>(block.roles.size()) / static_cast<double>(all);
+  return scaled(transfer.port_done.time - now, others * context_.machine.pe.dma.interleaving);
+}
+
 bool DmaChannel::send(Transfer& transfer, Time now) {
   const Copy& copy = transfer.copy;
   const CopyCost& cost = *transfer.cost;
   const Extent& extent = transfer.extent;
   const Offset& sent = transfer.sent;
   if (extent.rows == 0) {
-    const double rows = cost.requests_padding ? static_cast<double>(cost.spec->box.rows) : 0;
-    const double bytes = rows * cost.bytes_of(cost.spec->box.columns).real();
-    leave_ports(transfer,
-                pass_ports(transfer, cost.full_row * rows, cost.padding_scratchpad * bytes, now),
-                true);
-    transfer.done = transfer.port_done;
+    send_padding(transfer, now);
   }
   while (sent.row < extent.rows || transfer.take_next_box()) {
     const Piece piece = context_.addresses.piece(
@@ -236,8 +262,11 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
   const ByteBox box = cached_part(piece, cost);
   const Path* tree =
       transfer.multicast ? &transfer.multicast->group->tree_from(piece.memory) : nullptr;
-  const Access access{member_,   piece.memory, piece.key, bytes, now, transfer.port_done.time,
-                      cost.rows, box,          tree};
+  const Access access{member_,   piece.memory,
+                      piece.key, bytes,
+                      now,       transfer.port_done.time,
+                      cost.rows, box,
+                      tree,      mixed_in(transfer, now)};
   Time done{};
   Time retired{};
   if (in_l1) {

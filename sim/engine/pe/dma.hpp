@@ -86,6 +86,10 @@ class DmaChannel {
 
   bool send(Transfer& transfer, Time now);
   void send_piece(Transfer& transfer, const Piece& piece, Time now);
+  // Of a box that lies wholly outside its tensor.
+  void send_padding(Transfer& transfer, Time now);
+  // What the lines of the PE's other blocks add to a piece that has left the port.
+  Time mixed_in(const Transfer& transfer, Time now) const;
   // When the transfer's next piece, of this size, may leave.
   Moment admission(const Transfer& transfer, Bytes bytes, Time now);
   // Holds the port and the scratchpad of every block that the transfer reaches.

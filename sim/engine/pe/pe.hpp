@@ -18,6 +18,7 @@ class Pe : public Actor {
   Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context, int member);
 
   int member() const { return member_; }
+  std::size_t running_roles() const { return roles_.size(); }
   DmaChannel& loads() { return loads_; }
 
   // The PE is held for the block from now, and its roles begin at `start`.

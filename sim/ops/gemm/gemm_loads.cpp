@@ -57,10 +57,11 @@ Cycles addressing(const KernelRequest& request, const CopySpec& load, Bytes row,
 }
 
 // The loop's own instructions are counted with A's load.
-double instructions(const KernelRequest& request, const CopySpec& load, Bytes row,
-                    Operand operand) {
+double instructions(const KernelRequest& request, const CopySpec& load, Bytes row, Operand operand,
+                    MmaMethod mmas) {
   const GemmStyle::Costs& costs = gemm_style(request.style).costs;
-  const double loop = operand == Operand::A ? costs.loop_instructions : 0;
+  const double descriptors = mmas == MmaMethod::Async ? costs.descriptor_instructions : 0;
+  const double loop = operand == Operand::A ? costs.loop_instructions + descriptors : 0;
   const double accesses = (row * load.box.rows).real() / load.access.real();
   return loop * real(*request.tiling.warps) +
          costs.load_instructions * accesses / real(request.machine().pe.warp_size);
@@ -90,7 +91,7 @@ CopySpec operand_load(const KernelRequest& request, const Program& program, Oper
   load.segment = swizzle_of(request);
   load.wraps = gemm_style(style).loads.wrap_edges;
   load.addressing = addressing(request, load, row, operand);
-  load.instructions = instructions(request, load, row, operand);
+  load.instructions = instructions(request, load, row, operand, mmas);
   if (load.method != CopyMethod::Async) {
     return load;
   }

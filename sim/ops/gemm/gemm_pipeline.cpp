@@ -221,6 +221,9 @@ void GemmPipeline::declare_mmas(const KernelRequest& request, const Program& pro
     cost.stall = std::max(cost.stall, part.stall);
   }
   cost.stall += request.cycles(request.style.costs.step);
+  if (mma_method_ == MmaMethod::Warp && launch.copies[load_b_].method == CopyMethod::Tma) {
+    cost.stall += request.cycles(gemm_style(request.style).costs.refill_fence);
+  }
   // An operand of a narrower type is widened on its way to the matrix unit.
   for (const BufferId operand : {a, b}) {
     const Buffer& buffer = launch.buffers[operand];

@@ -86,7 +86,9 @@ struct GemmStyle {
     Delay cluster_sync;
     Delay fixup;
     Delay slice;
+    Delay refill_fence;
     double loop_instructions = 0;
+    double descriptor_instructions = 0;
     double load_instructions = 0;
     double unpack = 1.125;
     double scale = 0.5;
@@ -171,9 +173,14 @@ struct GemmStyle {
                   "A warp's waits for its own loads and instructions as it unpacks one slice. "
                   "Other warpgroups work meanwhile")
         .fit_within("0 cycles", "500 cycles");
+    keys.optional("costs.refill_fence", costs.refill_fence,
+                  "The fence between the warps' own reads of a stage and the TMA that refills it")
+        .fit_within("0 cycles", "500 cycles");
     keys.optional("costs.loop_instructions", costs.loop_instructions,
                   "A GEMM thread's instructions each step, besides its loads and MMAs", {0, 10000})
         .fit_within("0", "400");
+    keys.optional("costs.descriptor_instructions", costs.descriptor_instructions,
+                  "Those that it adds to describe the operands of asynchronous MMAs", {0, 1000});
     keys.optional("costs.load_instructions", costs.load_instructions,
                   "Its instructions for the address and mask of each load", {0, 1000});
     keys.optional("costs.unpack", costs.unpack,

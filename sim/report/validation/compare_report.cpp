@@ -32,8 +32,11 @@ struct Label {
 };
 
 Label label_of(Reading reading) {
-  const std::array<Label, kReadings.size()> labels{
-      {{"time", "time"}, {"dram_read", "DRAM bytes"}, {"l2_read", "L2 bytes"}, {"clock", "clock"}, {"power", "power"}}};
+  const std::array<Label, kReadings.size()> labels{{{"time", "time"},
+                                                    {"dram_read", "DRAM bytes"},
+                                                    {"l2_read", "L2 bytes"},
+                                                    {"clock", "clock"},
+                                                    {"power", "power"}}};
   return labels[static_cast<std::size_t>(reading)];
 }
 
