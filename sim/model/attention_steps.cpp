@@ -122,6 +122,7 @@ class AttentionWriter {
     std::erase_if(widths,
                   [&](const auto& part) { return !formats_.projections.contains(part.first); });
     std::vector<NamedLinear> parts;
+    parts.reserve(widths.size());
     for (const auto& [projection, width] : widths) {
       parts.push_back(
           {projection == Projection::OGate ? "g" : std::string(name_of(projection)),

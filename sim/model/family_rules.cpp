@@ -71,7 +71,7 @@ Number FamilyRules::number_in(const std::string& key, const std::string& text) c
     return text == "true";
   }
   double number = 0;
-  if (!parse(text, number) || !(number >= 0 && number <= 0x1p40)) {
+  if (!parse(text, number) || !std::isfinite(number) || number < 0 || number > 0x1p40) {
     config_.fail(key, fmt::format("has '{}', but needs a number from 0 to 2^40.", printable(text)));
   }
   return number == std::floor(number) ? Number(std::llround(number)) : Number(number);

@@ -191,6 +191,7 @@ LayerKind LayerPattern::parts_of(Count layer) const {
   });
   if (named == kNamedLayers.end()) {
     std::vector<std::string> known;
+    known.reserve(kNamedLayers.size());
     for (const NamedLayer& one : kNamedLayers) {
       known.push_back(split(one.names, " ").front());
     }

@@ -205,6 +205,7 @@ std::vector<LayerKind> read_layers(const Config& config, const Architecture& mod
   std::vector<LayerKind> layers;
   const LayerPattern pattern(config, model);
   const LayerReader reader(config, model, pattern);
+  layers.reserve(static_cast<std::size_t>(pattern.layers()));
   for (Count layer = 0; layer < pattern.layers(); ++layer) {
     layers.push_back(reader.kind_of(layer));
   }

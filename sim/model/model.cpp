@@ -86,6 +86,7 @@ void check_sharing(const Architecture& model, const Inference& inference) {
     }
   }
   std::vector<std::string> counts;
+  counts.reserve(all.size());
   for (const Shared& some : all) {
     counts.push_back(counted(some.count, some.noun));
   }

@@ -209,7 +209,7 @@ class PassWriter {
   }
 
   Activations write_mixers(const LayerKind& layer, const LayerFormats& formats) {
-    const Activations attended =
+    Activations attended =
         layer.attends ? write_attention(writer_, x_, layer, formats) : Activations{};
     if (!layer.recurs || !model_.recurrence) {
       return attended;

@@ -4,7 +4,7 @@
 
 namespace tilesim {
 
-// What `op: rowwise` makes of each row of A[m,n]. docs/models.md gives the formulas.
+// What `op: rowwise` makes of each row of A[m,n].
 enum class RowFunction {
   Copy,
   Gather,
