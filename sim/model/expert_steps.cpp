@@ -35,15 +35,20 @@ bool has_one_format(const Architecture& model, const std::vector<ExpertFormats>&
          (!model.is_gated() || first.gate == first.up);
 }
 
-// The types are those of the down-projection's keys.
-ModelStep fused_step(const Architecture& model, const ExpertShare& share, const Settings& down) {
+// The types are those of the down-projection's keys. After an all-to-all, a token has slots only
+// for the device's own experts.
+ModelStep fused_step(const Model& whole, const ExpertShare& share, const Settings& down) {
+  const Architecture& model = whole.architecture;
+  const Count slots = whole.inference.dispatch == Dispatch::AllToAll
+                          ? ceil_div(share.rows(), share.tokens)
+                          : model.experts.chosen;
   ModelStep step{"experts", OpKind::Experts, down};
   step.keys.values.erase("transpose_b");
   std::swap(step.keys.values.at("n"), step.keys.values.at("k"));
   for (const auto& [key, text] : StageWriter::Keys{
            {"op", "experts"},
            {"m", print(share.tokens)},
-           {"top_k", print(model.experts.chosen)},
+           {"top_k", print(slots)},
            {"groups", print_value(loads_as_dealt({std::ssize(share.loads), share.loads}))},
            {"function", print_value(model.activation)}}) {
     set_key(step.keys, key, text);
@@ -109,7 +114,7 @@ Activations write_experts(StageWriter& writer, const Activations& input, const A
       tokens, model.experts.input_width,
       {{"k", print(ceil_div(rows, tokens) + (addend.empty() ? 0 : 1))}});
   if (has_one_format(model, formats)) {
-    Fusion fusion{first, steps.size() - first, {fused_step(model, work.share, down)}};
+    Fusion fusion{first, steps.size() - first, {fused_step(writer.model(), work.share, down)}};
     if (!addend.empty()) {
       ModelStep& add =
           fusion.steps.emplace_back(ModelStep{"shared_add", OpKind::Rowwise, writer.last().keys});
