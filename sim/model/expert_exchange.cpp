@@ -49,7 +49,7 @@ Activations write_spread_experts(StageWriter& writer, const Activations& input,
   const Activations received =
       writer.exchange("dispatch", is_all_to_all ? "all_to_all" : "all_gather", devices, input,
                       rows * width, {work.share.tokens, width}, formats.front().formats.up.input);
-  const Activations returned =
+  Activations returned =
       writer.exchange("combine", is_all_to_all ? "all_to_all" : "reduce_scatter", devices,
                       write_experts(writer, received, routes, work, formats), rows * width,
                       {tokens * terms, width});

@@ -74,9 +74,17 @@ class PassWriter {
 
   // Each device sends the stream, and any inputs of later layers, to its peer in the next stage.
   // Links carry as much each way, so a gather between the two takes the time of that send.
-  void write_transfer() {
+  void write_transfer(const std::vector<Span<Count>>& pipeline) {
     take_stream();
     Count columns = model_.layer_input_width * std::ssize(model_.layers);
+    const auto reuses_choice = [&](Span<Count> layers) {
+      return model_.layers[static_cast<std::size_t>(layers.begin)].choice ==
+             KeyChoice::EarlierLayer;
+    };
+    if (model_.indexer && std::ranges::any_of(pipeline, reuses_choice)) {
+      columns +=
+          size_of(Dtype::I32, model_.indexer->top_k).count() / size_of(precision_.dtype).count();
+    }
     for (const std::size_t input : stage_.inputs) {
       columns += writer_[{input}].extent.columns;
     }
@@ -360,7 +368,7 @@ Pass plan_pass(const Model& model, PassKind phase) {
   }
   const Count last = model.inference.pp - 1;
   if (last > 0) {
-    start("transfer", 0, last).write_transfer();
+    start("transfer", 0, last).write_transfer(pipeline);
   }
   start("output", last, last + 1).write_output();
   return pass;

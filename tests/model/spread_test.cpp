@@ -61,9 +61,11 @@ TEST(Spread, LayersThatShareACacheStayOnOneStage) {
 }
 
 TEST(Spread, StagesHoldEachWeightAndEachCacheOnce) {
-  for (const std::string& members : {tiny_llama, tiny_latent}) {
+  for (const std::string& members :
+       {tiny_llama, tiny_latent, tiny_mamba, tiny_delta, tiny_sparse}) {
     const Holdings whole = held_in_stages(members, "batch=5").front();
-    for (const Count stages : {2, 3}) {
+    const Count layers = std::ssize(language_model(members).architecture.layers);
+    for (Count stages = 2; stages <= layers; ++stages) {
       Holdings sum;
       for (const Holdings& one : held_in_stages(members, "batch=5; pp=" + print(stages))) {
         sum.weights += one.weights;
@@ -128,6 +130,21 @@ TEST(Spread, AStageSendsTheResultAndTheResidualOfOneMicroBatch) {
   // Each of two devices gives 2 x 3 x 512 B to the gather.
   EXPECT_THAT(exchanges_of(tiny_llama, "batch=9; pp=3", 2),
               ElementsAre("stage_transfer all_gather 2 6144"));
+}
+
+TEST(Spread, AStageThatReusesAnIndexersChoiceIsSentIt) {
+  // The second of the three layers has no indexer, and a choice is 32 x 4 B.
+  const auto sent = [](const std::string& split) {
+    const Pass pass = plan_pass(language_model(tiny_sparse, split), PassKind::Decode);
+    return pass.stages.end()[-2].steps.at(0).keys.values.at("bytes").text;
+  };
+  EXPECT_EQ(sent("pp=2"), "2048");
+  EXPECT_EQ(sent("pp=3"), "2304");
+}
+
+TEST(Spread, AReplicaKeepsTheStatesOfAllItsMicroBatches) {
+  const Bytes one = held_in_stages(tiny_mamba, "").front().state;
+  EXPECT_EQ(held_in_stages(tiny_mamba, "batch=12; ep=2; micro_batches=3").front().state, one * 6);
 }
 
 TEST(Spread, MicroBatchesCoverTheBatchWithNoneToSpare) {
