@@ -20,8 +20,8 @@ cube:
   bandwidth: {value: 1266 GB/s, source: probe l2_read_bandwidth_one_gpc}
   share_window: {value: 70 ns, source: L2 sectors read when SMs load one tile a set time apart}
   share_saving: {value: 0.75, source: the same with 2 to 16 SMs}
-  share_backlog: {value: 0.32, source: fit}
-  unfairness: {value: 0.15, source: fit}
+  share_backlog: {value: 0.345, source: fit}
+  unfairness: {value: 0.117, source: fit}
 pe:
   count: {value: 132, source: probe sm_count}
   clock: {value: 1980 MHz, source: probe clock_nominal}
@@ -47,7 +47,7 @@ pe:
     with_cache: {value: 256 KiB, source: datasheet}
     bandwidth: {value: 128 B/cycle, source: probe smem_read_bandwidth}
     fill_bandwidth: {value: 128 B/cycle, source: probe smem_write_bandwidth}
-    async_fill_cost: {value: 0.75, source: fit}
+    async_fill_cost: {value: 0.709, source: fit}
   matrix:
     rate: {value: 4096 FLOP/cycle, source: probe wgmma_rate_n256}
     dtype_rates:
@@ -73,7 +73,7 @@ pe:
     request: {value: 128 B, source: probe tma_bandwidth_one_sm_32_byte_rows}
     request_interval: {value: 1 cycles, source: a scan of load rates by the length of a row}
     chunk: {value: 32 KiB, source: about one pipeline step}
-    interleaving: {value: 0.9, source: fit}
+    interleaving: {value: 1, source: fit}
     in_flight: {value: 128 KiB, source: fit}
     tma_issue: {value: 61.5 cycles, source: fit}
     tma_latency: {value: 0 ns, source: probe tma_latency_8_rows - cp_async_latency - tma_issue_interval / clock_unloaded * 1000}
@@ -87,13 +87,13 @@ cache:
   copy_cost: {value: 0.408, source: fit}
   bandwidth: {value: 8455 GB/s, source: probe l2_read_bandwidth}
   write_cost: {value: 1.846, source: probe l2_read_bandwidth / l2_write_bandwidth}
-  padding_cost: {value: 2.55, source: fit}
+  padding_cost: {value: 2.53, source: fit}
   padding_wait: {value: 2710 ns, source: fit}
-  smallest_request: {value: 55 B, source: fit}
+  smallest_request: {value: 54.5 B, source: fit}
   latency: {value: 156.9 ns, source: probe cp_async_latency}
-  loaded_latency: {value: 235 ns, source: fit}
+  loaded_latency: {value: 244 ns, source: fit}
   box_exponent: {value: 0.5, source: fit; by hand}
-  latency_spread: {value: 0.5, source: fit}
+  latency_spread: {value: 0.406, source: fit}
   load_smoothing: {value: 750 ns, source: fit; by hand}
   far_latency: {value: 91.12 ns, source: probe l2_latency_far - l2_latency_near}
   far_bandwidth: {value: 2278 GB/s, source: probe dram_read_bandwidth / 2}
@@ -105,8 +105,8 @@ memory:
   part_line_cost: {value: 1.4, source: fit}
   write_cost: {value: 1.289, source: probe 2 * dram_read_bandwidth / dram_copy_bandwidth - 1}
   latency: {value: 226.3 ns, source: probe dram_loaded_4_kib_latency - l2_loaded_4_kib_latency - (l2_latency_far - l2_latency_near)}
-  loaded_latency: {value: 410 ns, source: fit}
-  box_exponent: {value: 0.33, source: fit}
+  loaded_latency: {value: 407 ns, source: fit}
+  box_exponent: {value: 0.419, source: fit}
   load_smoothing: {value: 750 ns, source: fit; by hand}
 atomics:
   bandwidth: {value: 3742 GB/s, source: probe atomic_bandwidth_f32x4_relaxed}
@@ -127,7 +127,7 @@ atomics:
   sweep_traffic: {value: 1644 B, source: probe 16384 / 3 * (atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_acq_rel - atomic_bandwidth_f32x4_relaxed / atomic_bandwidth_f32x4_returning)}
 launch:
   latency: {value: 374.4 ns, source: probe launch_warm - l2_latency_far}
-  cluster_latency: {value: 364 ns, source: fit}
+  cluster_latency: {value: 415 ns, source: fit}
   block_latency: {value: 238.9 ns, source: probe block_turnaround_128_threads}
   block_interval: {value: 0.6013 ns, source: probe block_dispatch_interval}
   jitter: {value: 100 ns, source: fit}

@@ -21,10 +21,10 @@ limits:
 
 costs:
   setup: {value: 100 cycles, source: fit; by hand}
-  step: {value: 246 cycles, source: fit}
-  epilogue: {value: 919 cycles, source: fit}
-  convert: {value: 8, source: fit}
-  loop_instructions: {value: 209, source: fit}
+  step: {value: 250 cycles, source: fit}
+  epilogue: {value: 697 cycles, source: fit}
+  convert: {value: 12.8, source: fit}
+  loop_instructions: {value: 189, source: fit}
 registers:
   base: {value: 63, source: compiler reports}
   per_copy: {value: 2.5, source: compiler reports}

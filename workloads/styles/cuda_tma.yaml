@@ -26,10 +26,10 @@ limits:
   warps: [4, 8]
 
 costs:
-  setup: {value: 2200 cycles, source: fit}
-  epilogue: {value: 1170 cycles, source: fit}
+  setup: {value: 2360 cycles, source: fit}
+  epilogue: {value: 989 cycles, source: fit}
   fixup: {value: 296 cycles, source: fit}
-  step: {value: 75.6 cycles, source: fit}
+  step: {value: 98 cycles, source: fit}
   convert: {value: 3.3, source: fit}
 registers:
   base: {value: 34, source: compiler reports}

@@ -17,10 +17,10 @@ costs:
   setup: {value: 600 cycles, source: fit}
   step: {value: 200 cycles, source: fit}
   # These were fitted to the GEMM's timings, and to none of this kernel's.
-  address: {value: 27.2 cycles, source: assumed from triton_pointer}
+  address: {value: 26.6 cycles, source: assumed from triton_pointer}
   awaited_load: {value: 3.25 cycles, source: assumed from triton_pointer}
-  epilogue: {value: 360 cycles, source: assumed from triton_pointer}
-  convert: {value: 4.15, source: assumed from triton_pointer}
+  epilogue: {value: 336 cycles, source: assumed from triton_pointer}
+  convert: {value: 4.43, source: assumed from triton_pointer}
   loop_instructions: {value: 85, source: compiler output}
   load_instructions: {value: 8.5, source: compiler output}
 

@@ -23,14 +23,14 @@ limits:
 
 costs:
   setup: {value: 100 cycles, source: fit; by hand}
-  step: {value: 44 cycles, source: fit}
-  address: {value: 27.2 cycles, source: fit}
+  step: {value: 51.5 cycles, source: fit}
+  address: {value: 26.6 cycles, source: fit}
   awaited_load: {value: 3.25 cycles, source: fit}
-  epilogue: {value: 360 cycles, source: fit}
+  epilogue: {value: 336 cycles, source: fit}
   loop_instructions: {value: 24, source: compiler output}
   descriptor_instructions: {value: 28, source: compiler output}
   load_instructions: {value: 7, source: compiler output}
-  convert: {value: 4.15, source: fit}
+  convert: {value: 4.43, source: fit}
   unpack: {value: 9, source: "assumed: a shift, a mask, a subtraction, a conversion and half a pack, at half rate"}
   promote: {value: 2, source: "assumed: a multiplication by the row's scale, and an FMA with the column's"}
 registers:

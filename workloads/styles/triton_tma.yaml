@@ -19,12 +19,12 @@ limits:
 
 costs:
   stage: {value: 192 cycles, source: fit}
-  step: {value: 91 cycles, source: fit}
-  epilogue: {value: 560 cycles, source: fit}
+  step: {value: 89.5 cycles, source: fit}
+  epilogue: {value: 632 cycles, source: fit}
   refill_fence: {value: 68 cycles, source: fit}
   loop_instructions: {value: 66, source: compiler output}
   descriptor_instructions: {value: 22, source: compiler output}
-  convert: {value: 2.6, source: fit}
+  convert: {value: 2.06, source: fit}
   unpack: {value: 9, source: "assumed: a shift, a mask, a subtraction, a conversion and half a pack, at half rate"}
   promote: {value: 2, source: "assumed: a multiplication by the row's scale, and an FMA with the column's"}
 registers:
