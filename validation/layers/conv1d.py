@@ -12,14 +12,16 @@ def convolve(x, weights, state, out, length, channels, WINDOW: tl.constexpr, RES
     rows, inside = tl.program_id(1) * ROWS + tl.arange(0, ROWS)[:, None], columns < channels
     first = tl.program_id(2) * length * channels + columns
     kept = state + tl.program_id(2) * (WINDOW - 1) * channels + columns
-    total = tl.load(weights + WINDOW * channels + columns, mask=inside).to(tl.float32)
+    # In the tile's own shape, so that no operand has to change its layout.
+    filters = weights + columns + tl.zeros((ROWS, 1), tl.int32)
+    total = tl.load(filters + WINDOW * channels, mask=inside).to(tl.float32)
     for tap in tl.static_range(WINDOW):
         source = rows + tap - (WINDOW - 1)
         place = x + first + source * channels
         if RESUMES:
             place = tl.where(source < 0, kept + (rows + tap) * channels, place)
         term = tl.load(place, mask=inside & (source < length) & ((source >= 0) | RESUMES), other=0)
-        total += term.to(tl.float32) * tl.load(weights + tap * channels + columns, mask=inside)
+        total += term.to(tl.float32) * tl.load(filters + tap * channels, mask=inside)
     tl.store(out + first + rows * channels, total * tl.sigmoid(total),
              mask=inside & (rows < length))
     if tl.program_id(1) == 0:

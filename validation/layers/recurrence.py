@@ -91,8 +91,8 @@ def shared_scores(q, k, scores, length, chunks, DK: tl.constexpr, C: tl.constexp
 
 
 @triton.jit(do_not_specialize=SIZES)
-def channel_scores(q, k, decays, scores, overlaps, length, chunks, group, DELTA: tl.constexpr,
-                   DK: tl.constexpr, C: tl.constexpr):
+def channel_scores(q, k, decays, scores, overlaps, faded, length, chunks, group,
+                   DELTA: tl.constexpr, DK: tl.constexpr, C: tl.constexpr):
     """Decays count from the sub-chunk's first token, so that no factor overflows."""
     row, head = tl.program_id(0) * SUB_CHUNK, tl.program_id(1)
     start, padded = row // C * C, chunks * C
@@ -101,8 +101,10 @@ def channel_scores(q, k, decays, scores, overlaps, length, chunks, group, DELTA:
     own = get(box(decays, head, padded, row, 0, DK, SUB_CHUNK, DK))
     origin = get(box(decays, head, padded, row, 0, DK, 1, DK))
     query = get(box(q, head // group, length, row, 0, DK, SUB_CHUNK, DK))
-    if DELTA:
-        key = get(box(k, head // group, length, row, 0, DK, SUB_CHUNK, DK))
+    key = get(box(k, head // group, length, row, 0, DK, SUB_CHUNK, DK))
+    whole = tl.load(decays + (head.to(tl.int64) * padded + start + C - 1) * DK
+                    + tl.arange(0, DK)[None, :] + tl.zeros((SUB_CHUNK, 1), tl.int32))
+    put(box(faded, head, length, row, 0, DK, SUB_CHUNK, DK), key * tl.exp2(whole - own))
     seen = start + tl.arange(0, C)[:, None] < row + SUB_CHUNK
     right = tl.where(seen, keys * tl.exp2(origin - all_decays), 0).to(tl.bfloat16).T
     fade = tl.exp2(own - origin)
@@ -158,10 +160,8 @@ def carry_states(k, v, w, decays, corrected, states, state, length, chunks, grou
             value = value - tl.dot(get(box(w, head, length, row, 0, DK, C, DK)), rounded)
             put(box(corrected, head, length, row, column, DV, C, BV), value)
         if DECAY == "channel":
-            sums = get(box(decays, head, chunks * C, row, 0, DK, C, DK))
             whole = tl.load(decays + ((head * chunks + chunk).to(tl.int64) * C + C - 1) * DK
                             + tl.arange(0, DK))
-            key = (key * tl.exp2(whole[None, :] - sums)).to(key.dtype)
             s *= tl.exp2(whole)[:, None]
         else:
             sums, whole = token_decays(decays, head, chunk, chunks, length, DECAY, C)
@@ -297,8 +297,9 @@ def launch(case: dict, q, k, v, gates, betas, state) -> torch.Tensor:
         shared_scores[chunks, q_heads](q, k, scores, length, chunks, dk, c, num_warps=warps)
     if decay == "channel":
         scores, overlaps = q.new_empty(heads, padded, c), q.new_empty(heads, padded, c)
-        channel_scores[padded // SUB_CHUNK.value, heads](q, k, decays, scores, overlaps, *counts,
-                                                         delta, dk, c)
+        faded = q.new_empty(heads, length, dk)
+        channel_scores[padded // SUB_CHUNK.value, heads](q, k, decays, scores, overlaps, faded,
+                                                         *counts, delta, dk, c)
     if delta:
         raw, w, v = v, q.new_empty(heads, length, dk), torch.empty_like(v)
         corrected = torch.empty_like(v)
@@ -312,8 +313,10 @@ def launch(case: dict, q, k, v, gates, betas, state) -> torch.Tensor:
         pass_states[dk * dv // PASS_ELEMENTS.value, heads](additions, decays, states, state,
                                                            chunks, dk * dv, c)
     else:
-        carry_states[dv // bv, heads](k, v, w, decays, corrected, states, state, *counts, decay,
-                                      delta, dk, dv, c, bv, case["stages"], num_warps=warps)
+        keys, sharing = (faded, 1) if decay == "channel" else (k, group)
+        carry_states[dv // bv, heads](keys, v, w, decays, corrected, states, state, length, chunks,
+                                      sharing, decay, delta, dk, dv, c, bv, case["stages"],
+                                      num_warps=warps)
     # Outputs have no need of a narrow tile to fill the GPU.
     wide = min(dv, max(bv, 64))
     outputs[dv // wide, chunks, heads](q, k, corrected, decays, steps, scores, states, out,
