@@ -6,8 +6,8 @@ validated_dtypes: [bf16, fp8]
 
 select:
   passes: 4
-  counting: {value: 120, source: assumed}
-  listing: {value: 60, source: assumed}
+  counting: {value: 140, source: fit; by hand}
+  listing: {value: 70, source: fit; by hand}
   reductions: 1
 
 candidates:

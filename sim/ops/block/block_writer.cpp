@@ -14,6 +14,10 @@ namespace tilesim {
 namespace {
 
 constexpr Bytes kRegisterSize{4};
+// In Triton's SASS: what a thread loads before it stores that to the scratchpad, and the
+// instructions of each access, most of which are integer ones at half rate.
+constexpr Bytes kStagedAtOnce{256};
+constexpr double kAccessInstructions = 8;
 
 // With each word of the formula replaced by what `rewrite` makes of it.
 std::string with_words(const std::string& formula,
@@ -139,8 +143,9 @@ CopyId BlockWriter::add_copy(CopyKind kind, CopyMethod method, const TileBox& bo
   }
   CopySpec copy = make_copy(program_, kind, method, box.tensor, buffer, box.extent);
   const Bytes bytes = program_.tensors[box.tensor].bytes_of(box.extent.area());
-  copy.addressing = overhead(request_.style.costs.address) *
-                    real(ceil_div(bytes.count(), copy.access.count() * request_.threads()));
+  const double accesses = real(ceil_div(bytes.count(), copy.access.count() * request_.threads()));
+  copy.addressing = overhead(request_.style.costs.address) * accesses;
+  copy.instructions = has_threads() ? kAccessInstructions * accesses * real(*request_.tiling.warps) : 0;
   return launch_.copies.add(copy);
 }
 
@@ -163,7 +168,18 @@ const BlockWriter::Tile& BlockWriter::use(const std::string& name) {
 
 void BlockWriter::load(const std::vector<TileBox>& boxes) {
   ++statements_;
+  Bytes staged;
+  const std::string* last_staged = nullptr;
   for (const TileBox& box : boxes) {
+    const Bytes size = program_.tensors[box.tensor].bytes_of(box.extent.area());
+    if (has_threads() && last_staged != nullptr && staged + size > kStagedAtOnce * request_.threads()) {
+      await(*std::exchange(last_staged, nullptr));
+      staged = Bytes(0);
+    }
+    if (box.is_factor) {
+      staged += size;
+      last_staged = &box.name;
+    }
     const BufferId buffer =
         add_buffer({box.name, box.is_factor ? Space::Scratchpad : Space::Registers,
                     program_.tensors[box.tensor].dtype, box.extent});
@@ -173,7 +189,7 @@ void BlockWriter::load(const std::vector<TileBox>& boxes) {
                 .in_tensor = box.at,
                 .barrier = loaded,
                 .limit = box.limit});
-    tiles_[box.name] = {buffer, 0, loaded};
+    tiles_[box.name] = {buffer, 0, loaded, steps_done_ + 1};
   }
 }
 
@@ -220,7 +236,9 @@ void BlockWriter::pipeline(const std::string& counter, const Index& steps,
     for (std::size_t index = 0; index < first.size(); ++index) {
       tiles_[first[index].name] = {launch_.copies[copies[index]].buffer, place.slot};
     }
+    const Index outer = std::exchange(steps_done_, done + step);
     body(step);
+    steps_done_ = outer;
     role_.branch(ahead > 0 ? step + ahead < rounds : 0, [&] { fill(step + ahead); });
   });
   for (Lifetime& one : lifetimes_) {

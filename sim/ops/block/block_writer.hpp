@@ -126,6 +126,8 @@ class BlockWriter {
   std::map<std::string, Tile> tiles_;
   std::vector<Lifetime> lifetimes_;
   Count statements_ = 0;
+  // The earlier steps of the loop that is being written.
+  Index steps_done_{};
   SpillTraffic spills_;
   Variable spill_trips_;
 };

@@ -142,7 +142,7 @@ class ChunkedScan : RecurrenceProblem {
         block.compute(
             "unit", Dtype::F32, tile,
             {"normalise",
-             fmt::format("unit = {0} / sqrt(row_sum({0} * {0}) + {1})", name, kLengthEpsilon), 4, 0,
+             "unit = " + unit_length(name), 5, 0,
              1});
         block.store({"unit", target, block.matrix(), at});
       }
@@ -181,7 +181,7 @@ class ChunkedScan : RecurrenceProblem {
           fmt::format(fmt::runtime(by_channel_ ? "(rows({0}) >= columns({0})) @ step"
                                                : "step @ (rows({0}) <= columns({0}))"),
                       chunk_);
-      block.compute("step", {"scan", fmt::format("step = -{} * ({})", kDecayRate, sum), 6, 0, 1});
+      block.compute("step", {"scan", fmt::format("step = -{} * ({})", kDecayRate, sum), 14, 0, 1});
       block.store(box("step", decays_));
     });
   }
@@ -205,6 +205,7 @@ class ChunkedScan : RecurrenceProblem {
     if (delta) {
       overlaps_ = between("overlaps", working, heads, all);
     }
+    faded_k_ = between("faded K", working, heads, {tokens, key_dim});
     const Dtype wide = widest_ranged();
     const Extent own{std::gcd(chunk_, kSubChunk), key_dim};
     launch("scores", heads, {all.rows / own.rows, 1}, 4, [&](BlockWriter& block) {
@@ -212,19 +213,19 @@ class ChunkedScan : RecurrenceProblem {
       const IndexPair at{block.role().let("token", block.row() * own.rows), 0};
       const Index chunk = block.role().let("chunk", at.row / chunk_);
       const IndexPair end{tokens, kNoLimit};
-      Boxes boxes = with_decays({chunk_of("keys", k, head, chunk)}, head, chunk, false);
+      Boxes boxes = with_decays({chunk_of("keys", k, head, chunk)}, head, chunk, true);
       boxes.insert(boxes.end(), {{"own", decays_, head, at, own},
                                  {"origin", decays_, head, at, {1, key_dim}},
-                                 {"q", q, head / group(), at, own, false, end}});
-      if (delta) {
-        boxes.push_back({"k", k, head / group(), at, own, false, end});
-      }
+                                 {"k", k, head / group(), at, own, false, end},
+{"q", q, head / group(), at, own, false, end}});
       block.load(boxes);
+      block.compute("faded", working, own, {"fade", "faded = k * exp2(whole - own)", 7, 1});
+      block.store({"faded", faded_k_, head, at, {}, false, end});
       block.compute(
           "right", wide, {chunk_, key_dim},
           {"fade keys",
            fmt::format("right = if(rows({}) < seen, keys * exp2(origin - sums), 0)", chunk_),
-           6,
+           10,
            1,
            0,
            {{"seen", at.row % chunk_ + own.rows}}});
@@ -310,12 +311,14 @@ class ChunkedScan : RecurrenceProblem {
       load_fixed_gate(block);
       start_state(block, strip_of("kept", state, block, 0, part));
       const auto boxes = [&](const Index& chunk) {
-        Boxes all{chunk_of("k", k, head, chunk, !by_channel_),
+        Boxes all{chunk_of("k", by_channel_ ? faded_k_ : k, head, chunk, true),
                   strip_of("v", v, block, chunk, values, by_channel_ && !delta)};
         if (delta) {
           all.push_back(chunk_of("w", w_, head, chunk, true));
         }
-        return with_decays(all, head, chunk, true);
+        all = with_decays(all, head, chunk, true);
+        std::erase_if(all, [&](const TileBox& box) { return by_channel_ && box.name == "sums"; });
+        return all;
       };
       block.pipeline("chunk", chunks_, *request_.tiling.stages, boxes, [&](const Index& chunk) {
         block.compute("rounded", working, part, {"round", "rounded = s"});
@@ -328,15 +331,11 @@ class ChunkedScan : RecurrenceProblem {
         }
         work_out_fixed_decays(block, chunk);
         block.compute("s", {"decay", "s = s * exp2(whole.T)"});
-        if (by_channel_) {
-          block.compute("faded", working, {chunk_, key_dim},
-                        {"fade", "faded = k * exp2(whole - sums)", 5, 1});
-          block.multiply("s", {"faded", true}, {added}, working);
-        } else {
+        if (!by_channel_) {
           block.compute("faded", working, values,
-                        {"fade", fmt::format("faded = {} * exp2(whole - sums.T)", added), 3});
-          block.multiply("s", {"k", true}, {"faded"}, working);
+                        {"fade", fmt::format("faded = {} * exp2(whole - sums.T)", added), 4});
         }
+        block.multiply("s", {"k", true}, {by_channel_ ? added : "faded"}, working);
       });
       block.store(strip_of("s", state, block, 0, part));
     });
@@ -397,7 +396,7 @@ class ChunkedScan : RecurrenceProblem {
       const Index& head = block.matrix();
       const Index& chunk = block.row();
       Boxes boxes{
-          chunk_of("q", q, head, chunk, !by_channel_),
+          chunk_of("q", q, head, chunk, true),
           strip_of("s", states_, block, chunk, {key_dim, values.columns}, true),
           strip_of("v", v, block, chunk, values, true),
           scores_ ? chunk_of("scores", scores_, head, chunk) : chunk_of("k", k, head, chunk, true)};
@@ -415,10 +414,10 @@ class ChunkedScan : RecurrenceProblem {
           {"mask",
            fmt::format("seen = if(rows({0}) >= columns({0}), scores{1}{2}, 0)", chunk_,
                        by_channel_ ? "" : " * exp2(sums.T - sums)", steps_ ? " * step" : ""),
-           by_channel_ ? 2.0 : 6.0, by_channel_ ? 0.0 : 1.0});
+           by_channel_ ? 4.0 : 9.0, by_channel_ ? 0.0 : 1.0});
       if (by_channel_) {
         block.compute("faded", working, {chunk_, key_dim},
-                      {"fade", "faded = q * exp2(sums)", 4, 1});
+                      {"fade", "faded = q * exp2(sums)", 6, 1});
         block.multiply("o", {"faded"}, {"s"}, working);
       } else {
         block.multiply("o", {"q"}, {"s"}, working);
@@ -447,6 +446,8 @@ class ChunkedScan : RecurrenceProblem {
   // Of each query with the chunk's keys; and of each key with them.
   TensorId scores_;
   TensorId overlaps_;
+  // By the decay from each token to its chunk's end.
+  TensorId faded_k_;
   TensorId w_;
   TensorId states_;
 };

@@ -91,7 +91,7 @@ void write_conv1d(const Conv1dProblem& problem, Extent tile, BlockWriter& block)
   // Each tap is loaded again, widened and multiplied.
   block.compute("y", Dtype::F32, tile,
                 {"convolve", all + sum + "; y = silu(y)",
-                 3 * real(problem.window) + silu.operations, silu.special_operations});
+                 6 * real(problem.window) + silu.operations, silu.special_operations});
   block.store({"y", problem.y, sequence, {row, column}});
   block.role().branch(row == 0, [&] {
     if (has_others) {

@@ -91,6 +91,10 @@ std::string softplus_of(std::string_view x) {
   return fmt::format("log(1 + exp({}))", x);
 }
 
+std::string unit_length(std::string_view rows) {
+  return fmt::format("{0} / sqrt(row_sum({0} * {0}) + {1})", rows, kLengthEpsilon);
+}
+
 std::optional<Placement> by_columns(const std::optional<Placement>& placement) {
   return placement ? std::optional(keeping(*placement, {Sharding::BatchWise}, Sharding::ColumnWise))
                    : std::nullopt;

@@ -63,6 +63,8 @@ struct RecurrenceProblem : Recurrence {
 // The formula of softplus(`x`), and its instructions besides the exponential.
 inline constexpr double kSoftplusOperations = 30;
 std::string softplus_of(std::string_view x);
+// That of `rows`, each divided by its length.
+std::string unit_length(std::string_view rows);
 
 // For a tensor whose columns are tokens, or which has none: cut so where `placement` cuts tokens.
 std::optional<Placement> by_columns(const std::optional<Placement>& placement);
