@@ -6,8 +6,8 @@ validated_dtypes: [bf16]
 costs:
   setup: {value: 200 cycles, source: assumed}
   step: {value: 100 cycles, source: assumed}
-  address: {value: 8 cycles, source: assumed}
-  epilogue: {value: 100 cycles, source: assumed}
+  address: {value: 14 cycles, source: fit; by hand}
+  epilogue: {value: 80 cycles, source: fit; by hand}
   convert: {value: 2, source: assumed}
 registers:
   base: {value: 26, source: compiler reports}

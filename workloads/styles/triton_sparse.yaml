@@ -6,16 +6,15 @@ validated_dtypes: [bf16]
 
 attention:
   always_merge: false
-  merge_rows: 4
+  merge_rows: {value: 4, source: fit; by hand}
 
 costs:
-  step: {value: 23 cycles, source: assumed from triton_decode}
-  address: {value: 20 cycles, source: fit; by hand}
-  setup: {value: 1200 cycles, source: fit; by hand}
+  step: {value: 680 cycles, source: fit; by hand}
+  setup: {value: 1700 cycles, source: fit; by hand}
   merge_step: {value: 0 cycles, source: SASS; no reduction across threads}
   merge_end: {value: 0 cycles, source: SASS; no reduction across threads}
 registers:
-  per_copy: {value: 4, source: compiler reports}
+  per_copy: {value: 4.5, source: compiler reports}
 
 candidates:
   - {tile_m: 16, tile_n: [64, 32], stages: 2, warps: 4, partition: [2048, 1024, 512, 256]}

@@ -16,7 +16,7 @@ namespace {
 constexpr Bytes kRegisterSize{4};
 // In Triton's SASS: what a thread loads before it stores that to the scratchpad, and the
 // instructions of each access, most of which are integer ones at half rate.
-constexpr Bytes kStagedAtOnce{256};
+constexpr Bytes kStagedAtOnce{192};
 constexpr double kAccessInstructions = 8;
 
 // With each word of the formula replaced by what `rewrite` makes of it.
@@ -145,7 +145,9 @@ CopyId BlockWriter::add_copy(CopyKind kind, CopyMethod method, const TileBox& bo
   const Bytes bytes = program_.tensors[box.tensor].bytes_of(box.extent.area());
   const double accesses = real(ceil_div(bytes.count(), copy.access.count() * request_.threads()));
   copy.addressing = overhead(request_.style.costs.address) * accesses;
-  copy.instructions = has_threads() ? kAccessInstructions * accesses * real(*request_.tiling.warps) : 0;
+  copy.instructions =
+      has_threads() ? kAccessInstructions * accesses * real(*request_.tiling.warps) : 0;
+  copy.by_sector = has_threads();
   return launch_.copies.add(copy);
 }
 
@@ -172,7 +174,8 @@ void BlockWriter::load(const std::vector<TileBox>& boxes) {
   const std::string* last_staged = nullptr;
   for (const TileBox& box : boxes) {
     const Bytes size = program_.tensors[box.tensor].bytes_of(box.extent.area());
-    if (has_threads() && last_staged != nullptr && staged + size > kStagedAtOnce * request_.threads()) {
+    if (has_threads() && last_staged != nullptr &&
+        staged + size > kStagedAtOnce * request_.threads()) {
       await(*std::exchange(last_staged, nullptr));
       staged = Bytes(0);
     }

@@ -139,11 +139,8 @@ class ChunkedScan : RecurrenceProblem {
       const IndexPair at{block.row() * kNormRows, 0};
       block.load({{"q", q, block.matrix(), at, tile}, {"k", k, block.matrix(), at, tile}});
       for (const auto& [name, target] : {std::pair{"q", unit_q}, {"k", unit_k}}) {
-        block.compute(
-            "unit", Dtype::F32, tile,
-            {"normalise",
-             "unit = " + unit_length(name), 5, 0,
-             1});
+        block.compute("unit", Dtype::F32, tile,
+                      {"normalise", "unit = " + unit_length(name), 5, 0, 1});
         block.store({"unit", target, block.matrix(), at});
       }
     });
@@ -213,14 +210,11 @@ class ChunkedScan : RecurrenceProblem {
       const IndexPair at{block.role().let("token", block.row() * own.rows), 0};
       const Index chunk = block.role().let("chunk", at.row / chunk_);
       const IndexPair end{tokens, kNoLimit};
-      Boxes boxes = with_decays({chunk_of("keys", k, head, chunk)}, head, chunk, true);
-      boxes.insert(boxes.end(), {{"own", decays_, head, at, own},
-                                 {"origin", decays_, head, at, {1, key_dim}},
-                                 {"k", k, head / group(), at, own, false, end},
-{"q", q, head / group(), at, own, false, end}});
-      block.load(boxes);
+      const Boxes decays = with_decays({}, head, chunk, true);
+      block.load({{"own", decays_, head, at, own}, {"k", k, head / group(), at, own, false, end}, decays.back()});
       block.compute("faded", working, own, {"fade", "faded = k * exp2(whole - own)", 7, 1});
       block.store({"faded", faded_k_, head, at, {}, false, end});
+      block.load({chunk_of("keys", k, head, chunk), decays.front(), {"origin", decays_, head, at, {1, key_dim}}});
       block.compute(
           "right", wide, {chunk_, key_dim},
           {"fade keys",
@@ -229,6 +223,7 @@ class ChunkedScan : RecurrenceProblem {
            1,
            0,
            {{"seen", at.row % chunk_ + own.rows}}});
+      block.load({{"q", q, head / group(), at, own, false, end}});
       block.compute("own", {"fade", "own = exp2(own - origin)", 2, 1});
       for (const auto& [name, target] : {std::pair{"q", scores_}, {"k", overlaps_}}) {
         if (target) {
@@ -251,8 +246,8 @@ class ChunkedScan : RecurrenceProblem {
       const Index& head = block.matrix();
       const Index& chunk = block.row();
       const Boxes decays = with_decays({}, head, chunk, false);
-      block.load({chunk_of("k", k, head, chunk, !by_channel_), row_of("b", betas, head, chunk)});
-      block.load(by_channel_ ? Boxes{chunk_of("overlaps", overlaps_, head, chunk)} : decays);
+      block.load({chunk_of("k", k, head, chunk, true), row_of("b", betas, head, chunk)});
+      block.load(by_channel_ ? Boxes{chunk_of("overlaps", overlaps_, head, chunk, true)} : decays);
       load_fixed_gate(block);
       work_out_fixed_decays(block, chunk);
       block.compute("beta", Dtype::F32, {chunk_, 1}, {"sigmoid", "beta = sigmoid(b.T)", 8, 2});
@@ -268,7 +263,7 @@ class ChunkedScan : RecurrenceProblem {
       block.load(by_channel_ ? decays : Boxes{});
       block.compute("weighted", working, {chunk_, key_dim},
                     {"weigh", fmt::format("weighted = k * exp2({}) * beta", token_sums_),
-                     by_channel_ ? 5.0 : 3.0, by_channel_ ? 1.0 : 0.0});
+                     by_channel_ ? 10.0 : 4.0, by_channel_ ? 1.0 : 0.0});
       block.multiply("w", {"inverse"}, {"weighted"}, working);
       block.store(chunk_of("w", w_, head, chunk));
     });
@@ -292,7 +287,7 @@ class ChunkedScan : RecurrenceProblem {
     for (Count size = 2; size < chunk_; size *= 2) {
       const std::string first = fmt::format("first{}", size);
       const std::string second = fmt::format("second{}", size);
-      block.compute("corners", working, square, {"invert", "corners = " + corners(size), 4});
+      block.compute("corners", working, square, {"invert", "corners = " + corners(size), 5});
       block.multiply(first, {"corners"}, {"inverse"}, working);
       block.compute("product", working, square, {"invert", "product = " + first, 1});
       block.multiply(second, {"inverse"}, {"product"}, working);

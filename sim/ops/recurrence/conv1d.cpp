@@ -4,6 +4,7 @@
 
 #include "sim/base/errors.hpp"
 #include "sim/ops/block/block_writer.hpp"
+#include "sim/ops/kernel_parts.hpp"
 #include "sim/ops/recurrence/recurrence_operation.hpp"
 #include "sim/ops/recurrence/recurrence_problem.hpp"
 #include "sim/program/matrix_function.hpp"
@@ -52,7 +53,7 @@ struct Conv1dProblem {
 };
 
 // A sequence's first block also renews its state, which no other block then reads.
-void write_conv1d(const Conv1dProblem& problem, Extent tile, BlockWriter& block) {
+void write_conv1d(const Conv1dProblem& problem, Extent tile, bool in_two_trips, BlockWriter& block) {
   const Count before = problem.window - 1;
   const bool has_others = problem.tokens > tile.rows;
   const Index& sequence = block.matrix();
@@ -68,8 +69,11 @@ void write_conv1d(const Conv1dProblem& problem, Extent tile, BlockWriter& block)
                    false,
                    {choose(wanted, kNoLimit, 0), kNoLimit}};
   };
-  std::vector<TileBox> boxes{{"x", problem.x, sequence, {row, column}, tile},
-                             {"w", problem.w, 0, {0, column}, {problem.window + 1, tile.columns}}};
+  block.load({{"x", problem.x, sequence, {row, column}, tile}});
+  if (in_two_trips) {
+    block.await("x");
+  }
+  std::vector<TileBox> boxes{{"w", problem.w, 0, {0, column}, {problem.window + 1, tile.columns}}};
   std::string earlier = "0";
   if (problem.resumes) {
     boxes.push_back(edge("kept", problem.state, 0, row == 0));
@@ -118,6 +122,9 @@ void lower_conv1d(const KernelRequest& request, Program& program) {
   // A tile's earlier tokens are all in the state, or all in X.
   const Extent tile{std::min(std::max(*request.tiling.tile_m, problem.window - 1), problem.tokens),
                     std::min(*request.tiling.tile_n, problem.channels)};
+  // A thread that takes a whole access of each tap does not ask for them all at once.
+  const bool in_two_trips = request.machine().pe.registers &&
+      size_of(request.workload.dtype) * tile.area() >= kWidestAccess * request.threads();
   BlockWriter::add_launch(
       request, program,
       {"convolve",
@@ -125,7 +132,7 @@ void lower_conv1d(const KernelRequest& request, Program& program) {
        {ceil_div(problem.tokens, tile.rows), ceil_div(problem.channels, tile.columns)},
        *request.tiling.warps,
        given.o},
-      [&](BlockWriter& block) { write_conv1d(problem, tile, block); });
+      [&](BlockWriter& block) { write_conv1d(problem, tile, in_two_trips, block); });
 }
 
 Tolerance expect_conv1d(const Workload& workload, const Program& program,

@@ -21,7 +21,7 @@ class TokenStep {
         columns_(columns),
         has_threads_(request.machine().pe.registers.has_value()),
         repeats_(has_threads_ ? real(ceil_div(columns, kColumnsTogether)) : 1),
- threads_(has_threads_ ? real(request.threads()) : 1) {}
+        threads_(has_threads_ ? real(request.threads()) : 1) {}
 
   // The loads that start a step. Threads pass each row of key_dim numbers round before the next.
   std::vector<TileBox> first_boxes(const BlockWriter& block, const Index& token) const {
@@ -44,8 +44,9 @@ class TokenStep {
     if (problem_.gates) {
       const bool by_channel = problem_.decay == Decay::Channel;
       const double each = by_channel ? repeats_ : threads_;
-      block.compute("step", Dtype::F32, by_channel ? key : Extent{1, 1},
-                    {"softplus", "step = " + softplus_of("gate"), kSoftplusOperations * each, 2 * each});
+      block.compute(
+          "step", Dtype::F32, by_channel ? key : Extent{1, 1},
+          {"softplus", "step = " + softplus_of("gate"), kSoftplusOperations * each, 2 * each});
       block.compute("s", {"decay", fmt::format("s = s * exp2(-{} * step.T)", kDecayRate)});
     }
     block.declare("added", Dtype::F32, {1, columns_});
@@ -55,8 +56,8 @@ class TokenStep {
       block.compute("added", {"widen", problem_.is_mamba ? "added = v * step" : "added = v"});
     }
     block.declare("o", Dtype::F32, {1, columns_});
-    block.compute("s", {"update", "s = s + key.T * added; o = " + problem_.finished("(query @ s)"),
-                        3, 0, 1});
+    block.compute(
+        "s", {"update", "s = s + key.T * added; o = " + problem_.finished("(query @ s)"), 3, 0, 1});
   }
 
  private:
@@ -80,9 +81,10 @@ class TokenStep {
   }
 
   void widen(BlockWriter& block, const char* wide, const char* loaded) const {
-    block.compute(wide, Dtype::F32, {1, problem_.key_dim},
-                  {"widen", fmt::format("{} = {}", wide, problem_.delta ? unit_length(loaded) : loaded),
-                   (problem_.delta ? 5 : 3) * repeats_, 0, problem_.delta ? 1 : 0});
+    block.compute(
+        wide, Dtype::F32, {1, problem_.key_dim},
+        {"widen", fmt::format("{} = {}", wide, problem_.delta ? unit_length(loaded) : loaded),
+         (problem_.delta ? 5 : 3) * repeats_, 0, problem_.delta ? 1 : 0});
   }
 
   const RecurrenceProblem& problem_;
