@@ -11,7 +11,8 @@ exempt:
 guards:
   style.limits. style.lowering workload.op topology.memory.capacity
   topology.network.sram.capacity topology.pe.block_threads topology.cube.cluster_blocks topology.styles.rowwise
-  topology.styles.reshard
+  topology.styles.reshard topology.styles.chunked_scan topology.styles.ssd_scan
+  topology.styles.state_update topology.styles.conv1d
   topology.network.nodes.N.name topology.network.memory_per topology.sip.count
 # Other values for the keys that hold text.
 values:
@@ -20,6 +21,9 @@ values:
   topology.styles.atomic_reduce=cuda_atomic; topology.styles.rowwise=generic_gemm;
   topology.styles.collective=generic_collective; topology.styles.conv2d=triton_conv;
   topology.styles.experts=cutlass_experts;
+  topology.styles.chunked_scan=generic_gemm; topology.styles.ssd_scan=generic_gemm;
+  topology.styles.state_update=generic_gemm; topology.styles.conv1d=generic_gemm;
+  topology.styles.indexer=triton_indexer; topology.styles.sparse=triton_sparse;
   topology.styles.reshard=generic_gemm; workload.in_scratchpad=C; workload.in_sram=C;
   style.variants.fp8=cuda_tma; style.variants.i8=cuda_tma; style.variants.tf32=cuda_tma;
   style.variants.scaled=generic_gemm; style.variants.unpacking=generic_gemm;
@@ -640,6 +644,43 @@ all_to_all_by_flags:
   tries: style.collective.pair_ll_bytes
   topology: small_gpu.yaml; sip.count=2
   workload: op=all_to_all; kernel=nccl; devices=2; bytes=32768
+delta_rule:
+  tries:
+    topology.styles.chunked_scan workload.v_heads workload.decay workload.delta workload.resumes
+    workload.state_dtype
+  topology: small_gpu.yaml
+  workload:
+    op=linear_attention; q_heads=1; v_heads=2; head_dim=32; seq_q=80; delta=true; tile_m=32;
+    tile_n=32; stages=2; warps=4
+
+mamba_prefill:
+  tries: topology.styles.ssd_scan workload.state_dim
+  topology: small_gpu.yaml
+  workload: op=mamba2; q_heads=2; head_dim=32; state_dim=32; seq_q=80; tile_m=32; tile_n=32; warps=4
+
+mamba_decoding:
+  tries: topology.styles.state_update
+  topology: small_gpu.yaml
+  workload: op=mamba2; q_heads=2; head_dim=32; state_dim=32; seq_q=1; tile_n=32; warps=4
+
+short_convolution:
+  tries: topology.styles.conv1d
+  topology: small_gpu.yaml
+  workload: op=causal_conv1d; channels=64; seq_q=20; tile_m=8; tile_n=64; warps=4
+
+sparse_indexer:
+  tries: topology.styles.indexer workload.top_k workload.compression workload.block_size style.select
+  topology: small_gpu.yaml
+  workload:
+    op=indexer; q_heads=16; head_dim=32; seq_q=2; seq_kv=300; top_k=16; tile_m=32; tile_n=64;
+    stages=2; warps=4
+
+sparse_attention:
+  tries: topology.styles.sparse
+  topology: small_gpu.yaml
+  workload:
+    op=sparse_attention; q_heads=16; kv_heads=1; head_dim=32; seq_q=2; seq_kv=300; top_k=64;
+    tile_m=16; tile_n=32; stages=2; warps=4; partition=64
 
 a_tile_program_of_narrow_rows:
   tries: topology.memory.part_line_cost

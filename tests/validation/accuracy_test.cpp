@@ -50,7 +50,8 @@ TEST_P(LongAccuracy, NoKernelsMeanErrorHasGrown) {
 INSTANTIATE_TEST_SUITE_P(Files, Accuracy,
                          ::testing::Values("h100_gemm", "h100_gemm_more", "h100_cuda",
                                            "h100_attention_more", "h100_atomic_reduce", "h100_conv",
-                                           "h100_dtypes", "h100_cuda_narrow", "h200_cuda"),
+                                           "h100_dtypes", "h100_cuda_narrow", "h200_cuda",
+                                           "h200_layers"),
                          [](const auto& test) { return test.param; });
 
 INSTANTIATE_TEST_SUITE_P(Files, LongAccuracy,

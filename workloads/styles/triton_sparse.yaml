@@ -6,7 +6,7 @@ validated_dtypes: [bf16]
 
 attention:
   always_merge: false
-  merge_rows: {value: 4, source: fit; by hand}
+  merge_rows: {value: 4, source: SASS; the loop is unrolled}
 
 costs:
   step: {value: 680 cycles, source: fit; by hand}

@@ -147,7 +147,6 @@ CopyId BlockWriter::add_copy(CopyKind kind, CopyMethod method, const TileBox& bo
   copy.addressing = overhead(request_.style.costs.address) * accesses;
   copy.instructions =
       has_threads() ? kAccessInstructions * accesses * real(*request_.tiling.warps) : 0;
-  copy.by_sector = has_threads();
   return launch_.copies.add(copy);
 }
 

@@ -62,6 +62,8 @@ class BlockWriter {
   const Index& row() const { return row_; }
   const Index& column() const { return column_; }
   RoleBuilder& role() { return role_; }
+  // The style's overheads are those of threads, which a PE without registers does not have.
+  bool has_threads() const { return request_.machine().pe.registers.has_value(); }
   Dtype dtype_of(TensorId tensor) const { return program_.tensors[tensor].dtype; }
 
   // A tile is awaited where it is first used.
@@ -108,7 +110,6 @@ class BlockWriter {
   void find_place(const BlockGrid& grid);
   Footprint footprint() const;
 
-  bool has_threads() const { return request_.machine().pe.registers.has_value(); }
   Cycles overhead(Delay cost) const { return has_threads() ? request_.cycles(cost) : Cycles(0); }
   BufferId add_buffer(const Buffer& buffer);
   CopyId add_copy(CopyKind kind, CopyMethod method, const TileBox& box, BufferId buffer);

@@ -10,6 +10,9 @@
 
 // The launches of flash-linear-attention's chunked kernels, and of Mamba-2's. `sums` is the log2 of
 // the decay from a chunk's start to each of its tokens, and `whole` that of all the chunk.
+//
+// The operations on an element include its masks, conversions and changes of layout. They were set
+// from the SASS of validation/layers, with its timings in view.
 namespace tilesim {
 namespace {
 
@@ -178,7 +181,7 @@ class ChunkedScan : RecurrenceProblem {
           fmt::format(fmt::runtime(by_channel_ ? "(rows({0}) >= columns({0})) @ step"
                                                : "step @ (rows({0}) <= columns({0}))"),
                       chunk_);
-      block.compute("step", {"scan", fmt::format("step = -{} * ({})", kDecayRate, sum), 14, 0, 1});
+      block.compute("step", {"scan", fmt::format("step = -{} * ({})", kDecayRate, sum), 18, 0, 1});
       block.store(box("step", decays_));
     });
   }
@@ -211,15 +214,19 @@ class ChunkedScan : RecurrenceProblem {
       const Index chunk = block.role().let("chunk", at.row / chunk_);
       const IndexPair end{tokens, kNoLimit};
       const Boxes decays = with_decays({}, head, chunk, true);
-      block.load({{"own", decays_, head, at, own}, {"k", k, head / group(), at, own, false, end}, decays.back()});
+      block.load({{"own", decays_, head, at, own},
+                  {"k", k, head / group(), at, own, false, end},
+                  decays.back()});
       block.compute("faded", working, own, {"fade", "faded = k * exp2(whole - own)", 7, 1});
       block.store({"faded", faded_k_, head, at, {}, false, end});
-      block.load({chunk_of("keys", k, head, chunk), decays.front(), {"origin", decays_, head, at, {1, key_dim}}});
+      block.load({chunk_of("keys", k, head, chunk),
+                  decays.front(),
+                  {"origin", decays_, head, at, {1, key_dim}}});
       block.compute(
           "right", wide, {chunk_, key_dim},
           {"fade keys",
            fmt::format("right = if(rows({}) < seen, keys * exp2(origin - sums), 0)", chunk_),
-           10,
+           18,
            1,
            0,
            {{"seen", at.row % chunk_ + own.rows}}});
@@ -263,7 +270,7 @@ class ChunkedScan : RecurrenceProblem {
       block.load(by_channel_ ? decays : Boxes{});
       block.compute("weighted", working, {chunk_, key_dim},
                     {"weigh", fmt::format("weighted = k * exp2({}) * beta", token_sums_),
-                     by_channel_ ? 10.0 : 4.0, by_channel_ ? 1.0 : 0.0});
+                     by_channel_ ? 16.0 : 4.0, by_channel_ ? 1.0 : 0.0});
       block.multiply("w", {"inverse"}, {"weighted"}, working);
       block.store(chunk_of("w", w_, head, chunk));
     });
@@ -307,7 +314,7 @@ class ChunkedScan : RecurrenceProblem {
       start_state(block, strip_of("kept", state, block, 0, part));
       const auto boxes = [&](const Index& chunk) {
         Boxes all{chunk_of("k", by_channel_ ? faded_k_ : k, head, chunk, true),
-                  strip_of("v", v, block, chunk, values, by_channel_ && !delta)};
+                  strip_of("v", v, block, chunk, values, by_channel_ || delta)};
         if (delta) {
           all.push_back(chunk_of("w", w_, head, chunk, true));
         }
@@ -412,7 +419,7 @@ class ChunkedScan : RecurrenceProblem {
            by_channel_ ? 4.0 : 9.0, by_channel_ ? 0.0 : 1.0});
       if (by_channel_) {
         block.compute("faded", working, {chunk_, key_dim},
-                      {"fade", "faded = q * exp2(sums)", 6, 1});
+                      {"fade", "faded = q * exp2(sums)", 11, 1});
         block.multiply("o", {"faded"}, {"s"}, working);
       } else {
         block.multiply("o", {"q"}, {"s"}, working);

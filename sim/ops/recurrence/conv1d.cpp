@@ -53,7 +53,8 @@ struct Conv1dProblem {
 };
 
 // A sequence's first block also renews its state, which no other block then reads.
-void write_conv1d(const Conv1dProblem& problem, Extent tile, bool in_two_trips, BlockWriter& block) {
+void write_conv1d(const Conv1dProblem& problem, Extent tile, bool in_two_trips,
+                  BlockWriter& block) {
   const Count before = problem.window - 1;
   const bool has_others = problem.tokens > tile.rows;
   const Index& sequence = block.matrix();
@@ -92,10 +93,11 @@ void write_conv1d(const Conv1dProblem& problem, Extent tile, bool in_two_trips, 
     sum += fmt::format("; y = y + all[{0}:{1}, :] * w[{0}, :]", tap, tap + tile.rows);
   }
   const ElementCost silu = cost_of(MatrixFunction::Silu);
-  // Each tap is loaded again, widened and multiplied.
+  // Each tap is widened and multiplied. Threads also load and mask it again.
   block.compute("y", Dtype::F32, tile,
                 {"convolve", all + sum + "; y = silu(y)",
-                 6 * real(problem.window) + silu.operations, silu.special_operations});
+                 (block.has_threads() ? 6 : 2) * real(problem.window) + silu.operations,
+                 silu.special_operations});
   block.store({"y", problem.y, sequence, {row, column}});
   block.role().branch(row == 0, [&] {
     if (has_others) {
@@ -123,7 +125,8 @@ void lower_conv1d(const KernelRequest& request, Program& program) {
   const Extent tile{std::min(std::max(*request.tiling.tile_m, problem.window - 1), problem.tokens),
                     std::min(*request.tiling.tile_n, problem.channels)};
   // A thread that takes a whole access of each tap does not ask for them all at once.
-  const bool in_two_trips = request.machine().pe.registers &&
+  const bool in_two_trips =
+      request.machine().pe.registers &&
       size_of(request.workload.dtype) * tile.area() >= kWidestAccess * request.threads();
   BlockWriter::add_launch(
       request, program,
