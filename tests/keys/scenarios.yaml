@@ -644,6 +644,7 @@ all_to_all_by_flags:
   tries: style.collective.pair_ll_bytes
   topology: small_gpu.yaml; sip.count=2
   workload: op=all_to_all; kernel=nccl; devices=2; bytes=32768
+
 delta_rule:
   tries:
     topology.styles.chunked_scan workload.v_heads workload.decay workload.delta workload.resumes

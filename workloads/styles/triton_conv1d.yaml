@@ -2,6 +2,7 @@ format: 1
 extends: triton_chunked
 description: A short causal convolution of each channel, which also renews its state
 lowering: conv1d
+validated_dtypes: [bf16]
 
 candidates:
   - {tile_m: 8, tile_n: [256, 1024], warps: 4}

@@ -2,6 +2,7 @@ format: 1
 extends: triton_chunked
 description: Mamba-2's prefill in its five launches; the chunks' states at once, then a pass over them
 lowering: ssd_scan
+validated_dtypes: [bf16]
 
 candidates:
   - {tile_m: 128, tile_n: 64, warps: 8}

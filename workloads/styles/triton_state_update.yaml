@@ -2,6 +2,7 @@ format: 1
 extends: triton_chunked
 description: Decoding for linear attention and Mamba-2; a block keeps columns of a state in registers
 lowering: state_update
+validated_dtypes: [bf16]
 
 costs:
   setup: {value: 100 cycles, source: fit; by hand}
