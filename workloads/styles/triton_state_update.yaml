@@ -5,11 +5,9 @@ lowering: state_update
 validated_dtypes: [bf16]
 
 costs:
-  setup: {value: 100 cycles, source: fit; by hand}
+  setup: {value: 0 cycles, source: fit; by hand}
   step: {value: 0 cycles, source: fit; by hand}
   address: {value: 4 cycles, source: fit; by hand}
-registers:
-  per_sum: {value: 0.25, source: fit; by hand}
 
 candidates:
   - {tile_n: [32, 64, 8], warps: 4}
