@@ -255,8 +255,8 @@ def sizes(case: dict) -> tuple:
     """Heads of Q and of V, their widths, the decay, and whether it is a delta rule or Mamba."""
     batch = case["batch"]
     if case["op"] == "mamba2":
-        return (batch * case["groups"], batch * case["q_heads"], case["state_dim"], case["head_dim"],
-                "token", False, True)
+        return (batch * case["groups"], batch * case["q_heads"], case["state_dim"],
+                case["head_dim"], "token", False, True)
     return (batch * case["q_heads"], batch * case["v_heads"], case["head_dim"],
             case["v_head_dim"], case["decay"], case["delta"], False)
 
