@@ -9,7 +9,7 @@ attention:
   merge_rows: {value: 4, source: SASS; the loop is unrolled}
 
 costs:
-  step: {value: 780 cycles, source: fit; by hand}
+  step: {value: 620 cycles, source: fit; by hand}
   setup: {value: 2600 cycles, source: fit; by hand}
   merge_step: {value: 0 cycles, source: SASS; no reduction across threads}
   merge_end: {value: 0 cycles, source: SASS; no reduction across threads}

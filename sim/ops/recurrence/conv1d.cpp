@@ -96,7 +96,7 @@ void write_conv1d(const Conv1dProblem& problem, Extent tile, bool in_two_trips,
   // Each tap is widened and multiplied. Threads also load and mask it again.
   block.compute("y", Dtype::F32, tile,
                 {"convolve", all + sum + "; y = silu(y)",
-                 (block.has_threads() ? 6 : 2) * real(problem.window) + silu.operations,
+                 (block.has_threads() ? 4 : 2) * real(problem.window) + silu.operations,
                  silu.special_operations});
   block.store({"y", problem.y, sequence, {row, column}});
   block.role().branch(row == 0, [&] {
