@@ -411,7 +411,7 @@ our_gemm_in_scaled_fp8:
   workload: kernel=cuda_tma; m=64; n=64; k=256; transpose_b=1; dtype=fp8; a_scale_k=128; tile_m=64
 
 gemm_in_scaled_fp8:
-  tries: workload.a_scale style.costs.promote
+  tries: workload.a_scale style.costs.promote style.costs.around_product
   topology: small_gpu.yaml
   workload:
     kernel=generic_gemm; m=64; n=64; k=128; dtype=fp8; a_scale_k=64; tile_m=64; tile_n=64; tile_k=64;

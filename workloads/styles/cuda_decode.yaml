@@ -21,7 +21,7 @@ limits:
 costs:
   setup: {value: 500 cycles, source: fit; by hand}
   step: {value: 797 cycles, source: fit}
-  step_instructions: {value: 300, source: fit; by hand}
+  step_instructions: {value: 200, source: fit; by hand}
   fragment_wait: {value: 20.8 cycles, source: fit}
   combine: {value: 119 cycles, source: fit}
   finish_parts: {value: 2, source: fit; by hand}

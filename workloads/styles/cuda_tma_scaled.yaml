@@ -9,7 +9,8 @@ limits:
 costs:
   epilogue: {value: 1970 cycles, source: fit}
   fixup: {value: 0 cycles, source: fit}
-  step: {value: 90.5 cycles, source: fit}
+  step: {value: 0 cycles, source: the instructions below are all of it}
+  around_product: {value: 53, source: compiled code}
 registers:
   base: {value: 19, source: compiler reports}
 

@@ -230,6 +230,10 @@ void GemmPipeline::declare_mmas(const KernelRequest& request, const Program& pro
     cost.operations +=
         scaled_ || buffer.dtype == problem_.compute_dtype ? 0 : real(buffer.extent.area());
   }
+  if (plan.scales_products()) {
+    cost.operations += gemm_style(request.style).costs.around_product *
+                       real(request.threads() * tile_k_ / launch.mmas[mma_].k);
+  }
   step_work_ = cost.operations > 0 ? launch.vectors.add({.cost = cost, .name = "prepare"})
                                    : add_stall(launch, "step", cost.stall);
 }

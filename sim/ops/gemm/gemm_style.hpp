@@ -94,6 +94,7 @@ struct GemmStyle {
     double scale = 0.5;
     double promote = 1;
     double group = 0;
+    double around_product = 0;
   } costs;
 
   ScheduleStyle schedule;
@@ -196,6 +197,8 @@ struct GemmStyle {
     keys.optional("costs.promote", costs.promote,
                   "Those that scale one element of a product and add it to the accumulator",
                   {0, 100});
+    keys.optional("costs.around_product", costs.around_product,
+                  "A thread's other instructions for each product that it scales", {0, 1000});
     family.declare(keys);
     for (const Dtype dtype : {Dtype::Fp8, Dtype::I8, Dtype::Tf32}) {
       keys.optional("variants." + std::string(name_of(dtype)), variants[dtype],
