@@ -19,7 +19,7 @@ atomics:
     sign: {value: 11, source: counted in the SASS}
 
 costs:
-  setup: {value: 650 cycles, source: fit}
+  setup: {value: 850 cycles, source: fit}
   step: {value: 102 cycles, source: fit}
 registers:
   base: {value: 30, source: compiler reports}

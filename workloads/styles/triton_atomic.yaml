@@ -9,7 +9,7 @@ limits:
   powers_of_two: true
 
 costs:
-  setup: {value: 0 cycles, source: fit}
+  setup: {value: 76 cycles, source: fit}
 registers:
   base: {value: 5, source: compiler reports}
   per_copy: {value: 2, source: compiler reports}
