@@ -21,10 +21,10 @@ attention:
   gathers_pages: true
 
 costs:
-  first_fetch: {value: 69 cycles, source: fit}
-  next_task: {value: 3370 cycles, source: fit}
-  address: {value: 95 cycles, source: fit}
-  convert: {value: 45, source: fit}
+  first_fetch: {value: 66.2 cycles, source: fit}
+  next_task: {value: 3930 cycles, source: fit}
+  address: {value: 116 cycles, source: fit}
+  convert: {value: 51.8, source: fit}
   merge_end: {value: 1710 cycles, source: assumed from triton_decode}
 registers:
   base: {value: 33, source: assumed from cuda_attention}

@@ -6,13 +6,13 @@ validated_dtypes: [fp8]
 attention:
   promotes_fp8: true
   causal_tile_n: [128, 128, 192, 96, 128]
-  window_tile_n: [128, 128, 192, 96, 64]
+  window_tile_n: [160, 128, 192, 96, 64]
   short_tile_n: [128, 128, 96]
 
 costs:
-  first_fetch: {value: 88 cycles, source: fit}
-  epilogue: {value: 2620 cycles, source: fit}
-  softmax: {value: 8.3, source: fit}
+  first_fetch: {value: 75.4 cycles, source: fit}
+  epilogue: {value: 3040 cycles, source: fit}
+  softmax: {value: 6.35, source: fit}
 
 candidates:
   - {tile_m: 192, tile_n: 128, stages: 2, warps: 12}

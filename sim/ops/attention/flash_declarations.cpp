@@ -171,7 +171,8 @@ void FlashKernel::declare_operands(const KernelRequest& request, const Attention
     CopySpec load = make_copy(program, CopyKind::Load, load_method_, tensor, loaded,
                               {layout_.key_rows, tile.columns});
     load.holds_scratchpad = request.cycles(request.style.costs.awaited_load);
-    load.addressing = gathering_time(request, tile_n_, request.style.loads.producer_warps);
+    load.addressing = gathering_time(request, std::min(tile_n_, source.extent.rows),
+                                     request.style.loads.producer_warps);
     // Warps with keys of their own drift apart, so none waits for the others' loads.
     load.issue = layout_.own_keys ? Issue::Interleaved : Issue::Queued;
     operand.load = launch.copies.add(load);
