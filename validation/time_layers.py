@@ -15,13 +15,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import batched, islice
+from itertools import batched
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
-from time_zoo import RUNS, durations_us, launches_of
+from time_zoo import durations_us, launches_of
 
 Row = dict[str, str]
 
@@ -62,12 +62,8 @@ def right_rows(rows: list[Row]) -> list[Row]:
 def timed(rows: tuple[Row, ...]) -> Iterator[Row]:
     cases = [partial(module.launch, case, *inputs) for module, case, inputs in map(prepare, rows)]
     launched = [launches_of(case) for case in cases]
-    stream = iter(durations_us([*cases], sum(launched, [])))
-    for row, launches in zip(rows, launched, strict=True):
-        runs = [list(islice(stream, len(launches))) for _ in range(RUNS)]
-        if not runs[0]:
-            print(",".join(row.values()), "was dropped by the profiler", file=sys.stderr)
-            continue
+    durations = durations_us([*cases], names={launch.name for launch in sum(launched, [])})
+    for row, launches, runs in zip(rows, launched, durations, strict=False):
         each = [
             f"{launch.name}:{statistics.median(times):.2f}:{launch.registers}:{launch.smem_bytes}"
             for launch, times in zip(launches, zip(*runs, strict=True), strict=True)

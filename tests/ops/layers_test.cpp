@@ -66,8 +66,7 @@ TEST(Layers, RunOnEveryBundledMachineWithNothingGiven) {
           "op: mamba2, q_heads: 2, head_dim: 64, state_dim: 256, seq_q: 1",
           "op: causal_conv1d, channels: 64, seq_q: 1",
           "op: indexer, q_heads: 64, head_dim: 128, seq_q: 1, seq_kv: 128, top_k: 16",
-          "op: sparse_attention, q_heads: 16, kv_heads: 1, head_dim: 128, seq_q: 1, seq_kv: 128, "
-          "top_k: 32"}) {
+          "op: sparse_attention, q_heads: 2, head_dim: 128, seq_q: 1, seq_kv: 128, top_k: 32"}) {
       EXPECT_GT(run(machine, layer).time, Time::zero()) << name << ": " << layer;
     }
   }

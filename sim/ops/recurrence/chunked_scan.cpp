@@ -322,7 +322,7 @@ class ChunkedScan : RecurrenceProblem {
         std::erase_if(all, [&](const TileBox& box) { return by_channel_ && box.name == "sums"; });
         return all;
       };
-      block.pipeline("chunk", chunks_, *request_.tiling.stages, boxes, [&](const Index& chunk) {
+      block.pipeline("chunk", chunks_, request_.tiling.stages, boxes, [&](const Index& chunk) {
         block.compute("rounded", working, part, {"round", "rounded = s"});
         block.store(strip_of("rounded", states_, block, chunk, part));
         const char* added = delta ? "added" : "v";

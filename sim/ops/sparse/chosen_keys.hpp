@@ -44,7 +44,7 @@ class ChosenKeys {
     const Index run = (place - window_) / run_;
     const Index begin = run * all / runs;
     const Index drawn = scatter(list, run) % max((run + 1) * all / runs - begin, 1);
-    const Index key =
+    Index key =
         choose(all > runs, cached_ - (all - begin - drawn) * run_ + (place - window_) % run_,
                cached_ - chosen + place - window_);
     if (window_ == 0) {

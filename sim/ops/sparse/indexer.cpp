@@ -117,7 +117,7 @@ class Indexer : IndexerProblem {
           {"k", k, sequence, {begin + step * tile_keys_, 0}, {tile_keys_, *head_dim}, true}};
     };
     block.pipeline(
-        "step", cdiv(end - begin, tile_keys_), *request_.tiling.stages, boxes,
+        "step", cdiv(end - begin, tile_keys_), request_.tiling.stages, boxes,
         [&](const Index& step) {
           const Index key = role.let("key", begin + step * tile_keys_);
           block.multiply("products", {"k"}, {"q", true}, program_.compute_dtype);
