@@ -97,7 +97,7 @@ Extent slot_tile(const KernelRequest& request, const PeSet& pes, Extent whole, C
   const Extent tile{*request.tiling.tile_m, *request.tiling.tile_n};
   const Count wide = tile.columns * std::max<Count>(kSmallestSlotTile / tile.area(), 1);
   const Count columns = round_up(std::min(wide, whole.columns), unit);
-  const Count bands = ceil_div<Count>(pes.size(), ceil_div(whole.columns, columns));
+  const auto bands = ceil_div<Count>(pes.size(), ceil_div(whole.columns, columns));
   return {std::min(tile.rows, ceil_div(whole.rows, bands)), columns};
 }
 
