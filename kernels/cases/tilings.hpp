@@ -53,14 +53,16 @@ inline constexpr auto kTmaTiles = std::to_array<GemmTile>({
 });
 
 // In another type, k spans the same bytes.
-template <Dtype Type>
-inline constexpr auto kTmaTilesIn = [] {
+constexpr auto tma_tiles_of_size(int element_bits) {
   auto tiles = kTmaTiles;
   for (GemmTile& tile : tiles) {
-    tile.k = tile.k * kHalfBytes / bytes_of(Type);
+    tile.k = tile.k * bits_of(Dtype::F16) / element_bits;
   }
   return tiles;
-}();
+}
+
+template <int ElementBits>
+inline constexpr auto kTmaTilesIn = tma_tiles_of_size(ElementBits);
 
 // Block-scaled FP8 has a scale for this many k of each row of A, and for a square of B with this
 // side. A step takes one block, and its product needs as many registers as the sums.

@@ -14,7 +14,8 @@ constexpr std::span<const GemmTile> tma_tiles(Dtype dtype, Scaling scaling) {
   if (is_half(dtype)) {
     return kTmaTiles;
   }
-  return dtype == Dtype::Tf32 ? kTmaTilesIn<Dtype::Tf32> : kTmaTilesIn<Dtype::Fp8>;
+  return dtype == Dtype::Tf32 ? kTmaTilesIn<bits_of(Dtype::Tf32)>
+                              : kTmaTilesIn<bits_of(Dtype::Fp8)>;
 }
 
 // Scales or zero points: a row for each group along k, and a column for each row of A or block of

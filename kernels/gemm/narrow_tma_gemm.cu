@@ -6,7 +6,7 @@ namespace {
 
 template <class Type>
 TmaGemmKernel kernel_for(const GemmTile& tile) {
-  return select_compiled<kTmaTilesIn<Type::kDtype>>(
+  return select_compiled<kTmaTilesIn<bits_of(Type::kDtype)>>(
       tile, [&]<GemmTile Tile>() -> TmaGemmKernel { return tma_gemm<TmaConfig<Tile, Type>>; });
 }
 

@@ -43,6 +43,11 @@ void check_cluster(const KernelRequest& request, CopyMethod method, Count size) 
   }
 }
 
+CopyMethod operand_method(const KernelRequest& request, const Tensor& a, const Tensor& b) {
+  return loads_by_element(request, a) || loads_by_element(request, b) ? CopyMethod::Plain
+                                                                      : load_method(request, a, b);
+}
+
 MmaLayout layout_of(const KernelRequest& request) {
   return {gemm_style(request.style).matrix,
           request.machine().pe,
@@ -109,9 +114,7 @@ GemmPipeline::GemmPipeline(const KernelRequest& request, GemmProblem problem,
   const Style& style = request.style;
   const Tensor& a = program.tensors[problem_.a];
   const Tensor& b = program.tensors[problem_.b];
-  const CopyMethod method = loads_by_element(request, a) || loads_by_element(request, b)
-                                ? CopyMethod::Plain
-                                : load_method(request, a, b);
+  const CopyMethod method = operand_method(request, a, b);
   check_cluster(request, method, cluster_.area());
   Count stages = *request.tiling.stages;
   if (style.loads.fill_every_stage) {
