@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "sim/explore/simulate.hpp"
+#include "sim/ops/operation.hpp"
 #include "sim/ops/workload_parameters.hpp"
 #include "sim/program/leading_launch.hpp"
 #include "sim/table/imports.hpp"
@@ -23,8 +24,56 @@ const std::vector<std::string>& case_keys() {
   return keys;
 }
 
-bool is_case_key(const std::string& key) {
-  return std::ranges::find(case_keys(), key) != case_keys().end();
+// The keys that state an operation's problem.
+struct ProblemKeys {
+  std::vector<std::string> all;
+  std::vector<std::string> required;
+};
+
+const std::vector<ProblemKeys>& problem_keys() {
+  static const std::vector<ProblemKeys> of_each = [] {
+    std::vector<ProblemKeys> found;
+    for (const Operation& operation : operations()) {
+      Parts parts = operation.keys;
+      Parameters keys;
+      parts.declare(keys);
+      found.push_back({keys.paths(), {}});
+      for (const Parameter& key : keys.all()) {
+        if (key.required) {
+          found.back().required.push_back(key.path);
+        }
+      }
+    }
+    return found;
+  }();
+  return of_each;
+}
+
+// For each column, the key that it sets, or nothing. If the columns state some operation's problem,
+// a key of problems that they cannot state is only a label, as `experts` is beside m, n and k.
+std::vector<std::string> keys_of_columns(const Table& table) {
+  std::vector<std::string> keys(table.columns.size());
+  std::ranges::transform(table.columns, keys.begin(), column_key);
+  const auto has = [](const std::vector<std::string>& list, const std::string& key) {
+    return std::ranges::find(list, key) != list.end();
+  };
+  std::vector<const ProblemKeys*> stated;
+  bool states_any = false;
+  for (const ProblemKeys& problem : problem_keys()) {
+    if (std::ranges::all_of(problem.required, [&](const auto& key) { return has(keys, key); })) {
+      stated.push_back(&problem);
+      states_any = states_any || !problem.required.empty();
+    }
+  }
+  for (std::size_t column = 0; column < keys.size(); ++column) {
+    const auto takes_it = [&](const ProblemKeys& one) { return has(one.all, keys[column]); };
+    const bool is_label = states_any && std::ranges::any_of(problem_keys(), takes_it) &&
+                          std::ranges::none_of(stated, [&](auto* one) { return takes_it(*one); });
+    if (is_label || !has(case_keys(), keys[column]) || describes_layer(table, column)) {
+      keys[column].clear();
+    }
+  }
+  return keys;
 }
 
 // Labels, and what the importers, `predict` and tilesim-gpu record of a run.
@@ -40,8 +89,8 @@ bool is_record(const std::string& column) {
 bool is_unused(const Table& table, std::size_t column) {
   const std::string& header = table.columns[column];
   // Data frames write their index first, without a name.
-  if (is_case_key(column_key(header)) || is_record(header) || describes_layer(table, column) ||
-      (column == 0 && header.empty())) {
+  if (!keys_of_columns(table)[column].empty() || is_record(header) ||
+      describes_layer(table, column) || (column == 0 && header.empty())) {
     return false;
   }
   const std::optional<ColumnMeaning> meaning = meaning_of(header);
@@ -53,11 +102,11 @@ Settings settings_of(const Case& one) {
   if (!one.row->defect.empty()) {
     throw InputError(fmt::format("{}: {}", settings.origin, one.row->defect));
   }
-  for (std::size_t column = 0; column < one.table->columns.size(); ++column) {
-    const std::string key = column_key(one.table->columns[column]);
+  const std::vector<std::string> keys = keys_of_columns(*one.table);
+  for (std::size_t column = 0; column < keys.size(); ++column) {
     if (const std::string_view cell = trimmed(one.row->cells[column]);
-        !cell.empty() && is_case_key(key) && !describes_layer(*one.table, column)) {
-      settings.values.emplace(key, Setting{std::string(cell), settings.origin});
+        !cell.empty() && !keys[column].empty()) {
+      settings.values.emplace(keys[column], Setting{std::string(cell), settings.origin});
     }
   }
   return settings;
@@ -186,7 +235,7 @@ std::vector<std::string> unused_columns(const Table& table) {
       continue;
     }
     const auto is_filled = [&](const TableRow& row) { return !row.cells[column].empty(); };
-    if (const auto guess = closest(header, case_keys())) {
+    if (const auto guess = closest(header, case_keys()); guess && *guess != column_key(header)) {
       warnings.push_back(
           fmt::format("{}: the column {} is no key, and is passed through. Did you mean '{}'?",
                       table.file, in_quotes(header), *guess));

@@ -27,6 +27,18 @@ std::string hopper_row(const std::string& ending, int stages) {
          std::to_string(stages) + ",90,90,0.01\n";
 }
 
+TEST_F(Tables, AKeyOfAnOperationThatTheColumnsCannotStateIsALabel) {
+  const json plain = result_of("run", "m,n,k\n64,64,64\n");
+  const json labelled = result_of("run", "m,n,k,experts,top_k,ep,width\n64,64,64,8,2,4,wide\n");
+  EXPECT_EQ(labelled["time_us"], plain["time_us"]);
+  EXPECT_THAT(err, ::testing::HasSubstr("'experts', 'top_k', 'ep', 'width'"));
+
+  // These columns could be an atomic reduction whose `op` was forgotten.
+  folder.write("t.csv", "m,n,k,atomic\n64,64,64,max\n");
+  EXPECT_EQ(tilesim("run t.csv -t h100"), 2);
+  EXPECT_THAT(err, ::testing::HasSubstr("atomic is no key of op: gemm"));
+}
+
 TEST_F(Tables, ALayersChannelsAreItsDepth) {
   const json result = result_of(
       "run",
