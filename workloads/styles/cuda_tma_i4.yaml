@@ -10,10 +10,10 @@ limits:
   rows_per_warp: 0
 
 costs:
-  setup: {value: 2650 cycles, source: fit}
-  epilogue: {value: 2150 cycles, source: fit}
+  setup: {value: 2440 cycles, source: fit}
+  epilogue: {value: 2120 cycles, source: fit}
   fixup: {value: 0 cycles, source: fit}
-  step: {value: 144 cycles, source: fit}
+  step: {value: 138 cycles, source: fit}
   slice: {value: 50 cycles, source: fit}
   unpack: {value: 3.1, source: 'fit; the code has 1.375 instructions, most of them at half rate'}
   group: {value: 20, source: compiled code; 5 instructions in each of 4 lanes}

@@ -7,7 +7,7 @@ limits:
   tile_m_multiple: 64
 
 costs:
-  epilogue: {value: 1970 cycles, source: fit}
+  epilogue: {value: 1550 cycles, source: fit}
   fixup: {value: 0 cycles, source: fit}
   step: {value: 0 cycles, source: the instructions below are all of it}
   around_product: {value: 53, source: compiled code}
