@@ -20,8 +20,8 @@ cube:
   bandwidth: {value: 1266 GB/s, source: probe l2_read_bandwidth_one_gpc}
   share_window: {value: 70 ns, source: L2 sectors read when SMs load one tile a set time apart}
   share_saving: {value: 0.75, source: the same with 2 to 16 SMs}
-  share_backlog: {value: 0.345, source: fit}
-  unfairness: {value: 0.117, source: fit}
+  share_backlog: {value: 0.37, source: fit}
+  unfairness: {value: 0.08, source: fit}
 pe:
   count: {value: 132, source: probe sm_count}
   clock: {value: 1980 MHz, source: probe clock_nominal}
@@ -47,7 +47,7 @@ pe:
     with_cache: {value: 256 KiB, source: datasheet}
     bandwidth: {value: 128 B/cycle, source: probe smem_read_bandwidth}
     fill_bandwidth: {value: 128 B/cycle, source: probe smem_write_bandwidth}
-    async_fill_cost: {value: 0.709, source: fit}
+    async_fill_cost: {value: 0.75, source: fit}
   matrix:
     rate: {value: 4096 FLOP/cycle, source: probe wgmma_rate_n256}
     dtype_rates:
@@ -73,7 +73,7 @@ pe:
     request: {value: 128 B, source: probe tma_bandwidth_one_sm_32_byte_rows}
     request_interval: {value: 1 cycles, source: a scan of load rates by the length of a row}
     chunk: {value: 32 KiB, source: about one pipeline step}
-    interleaving: {value: 1, source: fit}
+    interleaving: {value: 0.82, source: fit}
     in_flight: {value: 128 KiB, source: fit}
     tma_issue: {value: 61.5 cycles, source: fit}
     tma_latency: {value: 0 ns, source: probe tma_latency_8_rows - cp_async_latency - tma_issue_interval / clock_unloaded * 1000}
@@ -89,11 +89,11 @@ cache:
   write_cost: {value: 1.846, source: probe l2_read_bandwidth / l2_write_bandwidth}
   padding_cost: {value: 2.53, source: fit}
   padding_wait: {value: 2710 ns, source: fit}
-  smallest_request: {value: 54.5 B, source: fit}
+  smallest_request: {value: 56 B, source: fit}
   latency: {value: 156.9 ns, source: probe cp_async_latency}
-  loaded_latency: {value: 244 ns, source: fit}
+  loaded_latency: {value: 238 ns, source: fit}
   box_exponent: {value: 0.5, source: fit; by hand}
-  latency_spread: {value: 0.406, source: fit}
+  latency_spread: {value: 0.4, source: fit}
   load_smoothing: {value: 750 ns, source: fit; by hand}
   far_latency: {value: 91.12 ns, source: probe l2_latency_far - l2_latency_near}
   far_bandwidth: {value: 2278 GB/s, source: probe dram_read_bandwidth / 2}
@@ -105,7 +105,7 @@ memory:
   part_line_cost: {value: 1.4, source: fit}
   write_cost: {value: 1.289, source: probe 2 * dram_read_bandwidth / dram_copy_bandwidth - 1}
   latency: {value: 226.3 ns, source: probe dram_loaded_4_kib_latency - l2_loaded_4_kib_latency - (l2_latency_far - l2_latency_near)}
-  loaded_latency: {value: 407 ns, source: fit}
+  loaded_latency: {value: 385 ns, source: fit}
   box_exponent: {value: 0.419, source: fit}
   load_smoothing: {value: 750 ns, source: fit; by hand}
 atomics:

@@ -24,8 +24,8 @@ limits:
   transpose_b_unless_16_bit: true
 
 costs:
-  step: {value: 153 cycles, source: fit}
-  epilogue: {value: 191 cycles, source: fit}
+  step: {value: 148 cycles, source: fit}
+  epilogue: {value: 170 cycles, source: fit}
   setup: {value: 435 cycles, source: fit}
 scratchpad:
   padding: {value: 1 B, source: compiler reports}
