@@ -24,10 +24,19 @@ const std::vector<std::string>& case_keys() {
   return keys;
 }
 
+bool has(const std::vector<std::string>& keys, std::string_view key) {
+  return std::ranges::find(keys, key) != keys.end();
+}
+
 // The keys that state an operation's problem.
 struct ProblemKeys {
+  const Operation* operation;
   std::vector<std::string> all;
-  std::vector<std::string> required;
+  std::vector<std::string> required{};
+
+  bool is_stated_by(const std::vector<std::string>& keys) const {
+    return std::ranges::all_of(required, [&](const std::string& key) { return has(keys, key); });
+  }
 };
 
 const std::vector<ProblemKeys>& problem_keys() {
@@ -37,7 +46,7 @@ const std::vector<ProblemKeys>& problem_keys() {
       Parts parts = operation.keys;
       Parameters keys;
       parts.declare(keys);
-      found.push_back({keys.paths(), {}});
+      found.push_back({&operation, keys.paths()});
       for (const Parameter& key : keys.all()) {
         if (key.required) {
           found.back().required.push_back(key.path);
@@ -49,31 +58,37 @@ const std::vector<ProblemKeys>& problem_keys() {
   return of_each;
 }
 
-// For each column, the key that it sets, or nothing. If the columns state some operation's problem,
-// a key of problems that they cannot state is only a label, as `experts` is beside m, n and k.
-std::vector<std::string> keys_of_columns(const Table& table) {
-  std::vector<std::string> keys(table.columns.size());
-  std::ranges::transform(table.columns, keys.begin(), column_key);
-  const auto has = [](const std::vector<std::string>& list, const std::string& key) {
-    return std::ranges::find(list, key) != list.end();
-  };
-  std::vector<const ProblemKeys*> stated;
-  bool states_any = false;
-  for (const ProblemKeys& problem : problem_keys()) {
-    if (std::ranges::all_of(problem.required, [&](const auto& key) { return has(keys, key); })) {
-      stated.push_back(&problem);
-      states_any = states_any || !problem.required.empty();
-    }
+// A key of another problem is only a label, as `experts` is in a table of GEMMs. It is not if that
+// problem has the same sizes, since the row may then have forgotten its `op`.
+bool is_label(const std::string& key, const Operation* operation) {
+  const auto own = std::ranges::find(problem_keys(), operation, &ProblemKeys::operation);
+  if (own == problem_keys().end() || has(own->all, key)) {
+    return false;
   }
-  for (std::size_t column = 0; column < keys.size(); ++column) {
-    const auto takes_it = [&](const ProblemKeys& one) { return has(one.all, keys[column]); };
-    const bool is_label = states_any && std::ranges::any_of(problem_keys(), takes_it) &&
-                          std::ranges::none_of(stated, [&](auto* one) { return takes_it(*one); });
-    if (is_label || !has(case_keys(), keys[column]) || describes_layer(table, column)) {
-      keys[column].clear();
+  bool is_of_another = false;
+  for (const ProblemKeys& other : problem_keys()) {
+    if (has(other.all, key) && other.is_stated_by(own->required)) {
+      return false;
     }
+    is_of_another = is_of_another || has(other.all, key);
   }
-  return keys;
+  return is_of_another && !applies_to(*operation, key);
+}
+
+// Null if its name is unknown.
+const Operation* operation_of(const Table& table, const TableRow& row,
+                              const std::vector<Override>& overrides) {
+  std::string_view name = trimmed(table.cell(row, "op"));
+  for (const Override& change : overrides) {
+    name = change.path == "op" ? change.text : name;
+  }
+  static const Operation* const usual = Workload().op;
+  return name.empty() ? usual : find_operation(name);
+}
+
+bool sets_key(const Table& table, std::size_t column, const Operation* operation) {
+  const std::string key = column_key(table.columns[column]);
+  return has(case_keys(), key) && !describes_layer(table, column) && !is_label(key, operation);
 }
 
 // Labels, and what the importers, `predict` and tilesim-gpu record of a run.
@@ -89,24 +104,25 @@ bool is_record(const std::string& column) {
 bool is_unused(const Table& table, std::size_t column) {
   const std::string& header = table.columns[column];
   // Data frames write their index first, without a name.
-  if (!keys_of_columns(table)[column].empty() || is_record(header) ||
-      describes_layer(table, column) || (column == 0 && header.empty())) {
+  if (has(case_keys(), column_key(header)) || is_record(header) || describes_layer(table, column) ||
+      (column == 0 && header.empty())) {
     return false;
   }
   const std::optional<ColumnMeaning> meaning = meaning_of(header);
   return !meaning || meaning->key == "probe" || meaning->key == "value" || meaning->key == "unit";
 }
 
-Settings settings_of(const Case& one) {
+Settings settings_of(const Case& one, const std::vector<Override>& overrides) {
   Settings settings{.values = {}, .origin = one.origin()};
   if (!one.row->defect.empty()) {
     throw InputError(fmt::format("{}: {}", settings.origin, one.row->defect));
   }
-  const std::vector<std::string> keys = keys_of_columns(*one.table);
-  for (std::size_t column = 0; column < keys.size(); ++column) {
+  const Operation* operation = operation_of(*one.table, *one.row, overrides);
+  for (std::size_t column = 0; column < one.table->columns.size(); ++column) {
     if (const std::string_view cell = trimmed(one.row->cells[column]);
-        !cell.empty() && !keys[column].empty()) {
-      settings.values.emplace(keys[column], Setting{std::string(cell), settings.origin});
+        !cell.empty() && sets_key(*one.table, column, operation)) {
+      settings.values.emplace(column_key(one.table->columns[column]),
+                              Setting{std::string(cell), settings.origin});
     }
   }
   return settings;
@@ -166,7 +182,7 @@ std::string Case::origin() const {
 }
 
 Workload workload_of(const Case& one, const std::vector<Override>& overrides) {
-  return make_workload(settings_of(one), overrides);
+  return make_workload(settings_of(one, overrides), overrides);
 }
 
 KeyValues choices_of(const Style& style, const Tiling& tiling) {
@@ -231,11 +247,18 @@ std::vector<std::string> unused_columns(const Table& table) {
   std::vector<std::string> others;
   for (std::size_t column = 0; column < table.columns.size(); ++column) {
     const std::string& header = table.columns[column];
+    const std::string key = column_key(header);
+    const auto labels = [&](const TableRow& row) {
+      return !row.cells[column].empty() && is_label(key, operation_of(table, row, {}));
+    };
     if (!is_unused(table, column)) {
+      if (!describes_layer(table, column) && std::ranges::any_of(table.rows, labels)) {
+        others.push_back(in_quotes(header));
+      }
       continue;
     }
     const auto is_filled = [&](const TableRow& row) { return !row.cells[column].empty(); };
-    if (const auto guess = closest(header, case_keys()); guess && *guess != column_key(header)) {
+    if (const auto guess = closest(header, case_keys())) {
       warnings.push_back(
           fmt::format("{}: the column {} is no key, and is passed through. Did you mean '{}'?",
                       table.file, in_quotes(header), *guess));

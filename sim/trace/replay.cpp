@@ -46,7 +46,8 @@ Time replay(const Topology& topology, const Workload& workload, const Result& re
   const RunOptions options{.warm = workload.cache == CacheState::Warm,
                            .pinned_clock = result.statistics.pinned_clock,
                            .progress = progress,
-                           .observer = &audience};
+                           .observer = &audience,
+                           .back_to_back = workload.duty == Duty::Sustained};
   return run_engine(topology, result.kernel.program, options)->time;
 }
 

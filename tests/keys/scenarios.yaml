@@ -142,6 +142,12 @@ gemm_that_falls_back:
   topology: small_gpu.yaml; pe.dma.tma=false; pe.matrix.async=false
   workload: m=256; n=256; k=128; tile_m=128; tile_n=128; tile_k=64; stages=3; warps=8
 
+gemm_in_short_tiles:
+  tries: style.costs.refill_fence topology.memory.box_exponent
+  topology: small_gpu.yaml; memory.bandwidth=200 GB/s
+  workload:
+    kernel=triton_tma; m=64; n=1024; k=512; tile_m=32; tile_n=64; tile_k=64; stages=2; warps=4
+
 gemm_past_the_cache:
   tries:
     topology.cache topology.memory topology.pe.throttle topology.cube workload.cache

@@ -201,7 +201,7 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
       memory.banks.latency(now, client.half, access.rows.queueing) + path.round_trip;
   // No two reads wait alike, so the blocks that share tiles drift apart, and merge less.
   const Time loaded = latency - path.round_trip - memory.banks.unloaded_latency();
-  const double chance = 2 * scattered(request + static_cast<std::uint64_t>(now.count())) - 1;
+  const double chance = 2 * scattered(request + static_cast<std::uint64_t>(client.pe)) - 1;
   const Time uneven = scaled(loaded, chance * topology_.machine.cache.latency_spread) +
                       scaled(loaded + std::max(sent - access.port_done, Time{}), client.handicap);
   Time answered = std::max({ready, sent, access.port_done}) + latency + uneven + access.mixed;
