@@ -62,9 +62,8 @@ bool has_attention(const Model& model, bool decoding) {
   return has_step(plan_passes(model), is_such);
 }
 
-// Empty if the key acts.
-std::string_view why_request_ignores(const Model& model, const std::string& key,
-                                     const Machine* machine) {
+// For the keys that say how tokens are dealt. Empty if the key acts.
+std::string_view why_dealing_ignores(const Model& model, const std::string& key) {
   if (key == "dispatch" && model.inference.ep == 1) {
     return "ep is 1";
   }
@@ -79,8 +78,15 @@ std::string_view why_request_ignores(const Model& model, const std::string& key,
       std::ranges::none_of(model.architecture.layers, &LayerKind::has_experts)) {
     return "the model has no experts";
   }
-  if (key == "skew" && model.inference.routing.kind != RoutingKind::Skewed) {
-    return "routing is not skewed";
+  const bool is_skewed = model.inference.routing.kind == RoutingKind::Skewed;
+  return key == "skew" && !is_skewed ? "routing is not skewed" : "";
+}
+
+// Empty if the key acts.
+std::string_view why_request_ignores(const Model& model, const std::string& key,
+                                     const Machine* machine) {
+  if (const std::string_view reason = why_dealing_ignores(model, key); !reason.empty()) {
+    return reason;
   }
   if (machine == nullptr) {
     const bool times =

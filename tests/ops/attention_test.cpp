@@ -122,10 +122,11 @@ TEST(Attention, CappedScoresAreRightUnderMasksAndCostATanhEach) {
   for (const std::string& kernel :
        {"flash3" + masked, "triton_attention, tile_m: 32, tile_n: 32, stages: 1, warps: 4" + masked,
         std::string("cuda_decode, seq_q: 1, tile_n: 32, warps: 2, partition: 128")}) {
-    const Workload capped = workload(heads + "soft_cap: 0.1, kernel: " + kernel);
+    const std::string plain = fmt::format("{}kernel: {}", heads, kernel);
+    const Workload capped = workload(plain + ", soft_cap: 0.1");
     const Program program = only_kernel(bundled("h100"), capped).program;
     EXPECT_TRUE(verify(capped, program).passed) << kernel;
-    EXPECT_FALSE(verify(workload(heads + "kernel: " + kernel), program).passed) << kernel;
+    EXPECT_FALSE(verify(workload(plain), program).passed) << kernel;
   }
   const std::string tiles =
       "kernel: cuda_attention, head_dim: 64, seq_q: 64, tile_m: 64, tile_n: 128, stages: 2, warps: "
