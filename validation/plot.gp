@@ -17,7 +17,7 @@ do for [f = 1:|names|] {
 }
 of_family(f, name) = family(0) == f ? column(name) : NaN
 
-set multiplot layout 1,2 title "H100, fresh shapes and tilings"
+set multiplot layout 1,2 title "H100, new shapes and tilings"
 
 set logscale y
 set yrange [1:20000]
