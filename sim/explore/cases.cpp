@@ -61,8 +61,11 @@ const std::vector<ProblemKeys>& problem_keys() {
 // A key of another problem is only a label, as `experts` is in a table of GEMMs. It is not if that
 // problem has the same sizes, since the row may then have forgotten its `op`.
 bool is_label(const std::string& key, const Operation* operation) {
+  if (operation == nullptr || applies_to(*operation, key)) {
+    return false;
+  }
   const auto own = std::ranges::find(problem_keys(), operation, &ProblemKeys::operation);
-  if (own == problem_keys().end() || has(own->all, key)) {
+  if (own == problem_keys().end()) {
     return false;
   }
   bool is_of_another = false;
@@ -72,7 +75,7 @@ bool is_label(const std::string& key, const Operation* operation) {
     }
     is_of_another = is_of_another || has(other.all, key);
   }
-  return is_of_another && !applies_to(*operation, key);
+  return is_of_another;
 }
 
 // Null if its name is unknown.
