@@ -41,14 +41,13 @@ Bytes l1_capacity(const ScratchpadSpec& scratchpad, const Launch& launch,
 }  // namespace
 
 Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-                       const Program& program, std::deque<Pe>& pes, Shortcuts& shortcuts)
+                       const Program& program, std::deque<Pe>& pes)
     : Actor(name, timeline, 0),
       timeline_(timeline),
       context_(context),
       program_(program),
       pes_(pes),
-      host_(context, program),
-      shortcuts_(shortcuts) {
+      host_(context, program) {
   const LaunchSpec& launch = context.machine.launch;
   const Frequency clock = context.machine.pe.clock;
   launch_latency_ = launch.latency.time(clock);
@@ -90,7 +89,6 @@ void Dispatcher::act() {
       wake_at(context_.quiet_at);
       return;
     }
-    shortcuts_.end_launch();
     context_.path.end_launch(latest_moments(pes_), now());
     launch_times_.push_back(now() - launch_start_);
     launch_start_ = now();
@@ -122,8 +120,6 @@ void Dispatcher::begin_launch() {
     pe.loads().l1().reset(l1);
   }
   make_queues(launch, occupancy);
-  shortcuts_.begin_launch(launch, occupancy.resident_clusters,
-                          &launch == &program_.launches.back());
   started_ = 0;
   read_back_ = false;
   const Time written = host_.write_inputs(launch, now());
@@ -208,8 +204,8 @@ void Dispatcher::dispatch(Queue& queue, Time earliest) {
     } else if (!queue.placer->place(members_)) {
       return;
     }
-    const Count index = shortcuts_.cluster_to_start(queue.next);
-    started_ += index + 1 - std::exchange(queue.next, index + 1);
+    const Count index = queue.next++;
+    ++started_;
     const Time start = std::max(earliest, queue.last_start);
     queue.last_start = start + block_interval_ * context_.launch->cluster_size;
     start_cluster(index, start + jitter(2 * index),
@@ -230,7 +226,7 @@ void Dispatcher::start_cluster(Count index, Time start, Cause held_by) {
     Block& block = cluster.blocks[rank];
     block.pe = &pes_[static_cast<std::size_t>(members_[rank])];
     block.cluster = &cluster;
-    block.index = {index, static_cast<int>(rank), shortcuts_.waves_of_blocks()};
+    block.index = {index, static_cast<int>(rank)};
     block.barriers.resize(launch.barriers.size());
     block.roles.reserve(launch.roles.size());
     for (const Role& role : launch.roles) {

@@ -9,7 +9,6 @@
 #include "sim/engine/block_placer.hpp"
 #include "sim/engine/network/host.hpp"
 #include "sim/engine/pe/pe.hpp"
-#include "sim/engine/shortcuts.hpp"
 #include "sim/program/occupancy.hpp"
 
 namespace tilesim {
@@ -18,7 +17,7 @@ namespace tilesim {
 class Dispatcher : public Actor {
  public:
   Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-             const Program& program, std::deque<Pe>& pes, Shortcuts& shortcuts);
+             const Program& program, std::deque<Pe>& pes);
 
   bool finished() const { return launch_times_.size() == program_.launches.size(); }
   const std::vector<Time>& launch_times() const { return launch_times_; }
@@ -57,7 +56,6 @@ class Dispatcher : public Actor {
   const Program& program_;
   std::deque<Pe>& pes_;
   Host host_;
-  Shortcuts& shortcuts_;
   Time launch_latency_;
   Time block_latency_;
   Time block_interval_;

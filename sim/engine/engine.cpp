@@ -84,9 +84,7 @@ class Simulation {
                  CriticalPath(program.pes.size()),
                  options.observer,
                  sips_take_turns},
-        shortcuts_(timeline_, context_, !options.exact && options.observer == nullptr,
-                   [this] { return statistics(); }),
-        dispatcher_("dispatcher", timeline_, context_, program, pes_, shortcuts_),
+        dispatcher_("dispatcher", timeline_, context_, program, pes_),
         messenger_("messenger", timeline_, program.pes.size() + 1, context_, program) {
     for (int member = 0; member < program.pes.size(); ++member) {
       pes_.emplace_back(fmt::format("pe{}", member).c_str(), timeline_, context_, member);
@@ -125,7 +123,6 @@ class Simulation {
     }
     tell_observer();
     Statistics result = statistics();
-    shortcuts_.complete(result);
     result.critical_path = context_.path.shares(result.launch_times);
     if (context_.sources) {
       result.sources = context_.sources->shares(program_);
@@ -167,19 +164,14 @@ class Simulation {
   }
 
   bool is_too_late(Time now) const {
-    if (deadline_ != kNever && least_seconds() > seconds(deadline_)) {
+    if (deadline_ != kNever && seconds(now) + least_seconds_left() > seconds(deadline_)) {
       return true;
     }
     if (!least_left_) {
       return false;
     }
     const Time left = least_left_(dispatcher_.launch_times().size(), dispatcher_.dispatched());
-    return now + shortcuts_.skipped() + left > deadline_;
-  }
-
-  double least_seconds() const {
-    const double so_far = seconds(timeline_.now() + shortcuts_.skipped());
-    return shortcuts_.is_taken() ? so_far : so_far + least_seconds_left();
+    return now + left > deadline_;
   }
 
   // The MMAs still to be issued, spread perfectly over all PEs at the fastest clock.
@@ -231,7 +223,6 @@ class Simulation {
   Timeline timeline_;
   RunContext context_;
   std::deque<Pe> pes_;
-  Shortcuts shortcuts_;
   Dispatcher dispatcher_;
   Messenger messenger_;
   std::optional<Multicaster> multicaster_;

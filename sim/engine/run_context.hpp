@@ -49,8 +49,6 @@ struct RunContext {
   const LaunchCosts* costs = nullptr;
   std::unordered_map<Count, Lock> locks{};
   std::unordered_map<Count, Word> words{};
-  // Whether waves have been left out, which would have set their locks long ago.
-  bool has_fast_forwarded = false;
   // How far a PE's own work may run ahead of the simulation.
   Time horizon{};
 

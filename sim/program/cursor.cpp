@@ -184,9 +184,6 @@ void Cursor::carry_out(const Operation& operation) {
         endless();
       }
       break;
-    case SkipWaves:
-      target = block_.wave_to_run(target);
-      break;
     case BeginRuns:
       // The last copy may still be using its list.
       runs_ = runs_.use_count() == 1 ? runs_ : std::make_shared<std::vector<Run>>();

@@ -26,9 +26,8 @@ bool contains(const std::vector<Statement>& statements, Verb verb) {
 
 Count loops_in(const Role& role) {
   Count loops = 0;
-  for_each_statement(role.body, [&](const Statement& one) {
-    loops += one.verb == Verb::For || one.verb == Verb::ForWaves ? 1 : 0;
-  });
+  for_each_statement(role.body,
+                     [&](const Statement& one) { loops += one.verb == Verb::For ? 1 : 0; });
   return loops;
 }
 
@@ -61,7 +60,7 @@ class Tally {
   bool is_counted(const Statement& statement) const {
     return statement.verb == Verb::Mma ||
            (counts_moves_ && (statement.verb == Verb::Copy || statement.verb == Verb::Send)) ||
-           (counts_rounds_ && (statement.verb == Verb::For || statement.verb == Verb::ForWaves));
+           (counts_rounds_ && statement.verb == Verb::For);
   }
 
   bool matters(const Statement& statement) const {
@@ -133,7 +132,7 @@ class Tally {
       if (one.verb < Verb::Assign) {
         out.push_back(addition(
             one, one.verb == Verb::Mma ? one.operands[0] + one.operands[1] : moves_, weight));
-      } else if (one.verb == Verb::For || one.verb == Verb::ForWaves) {
+      } else if (one.verb == Verb::For) {
         add_loop(one, weight, out);
       } else {
         // What other blocks leave in a word is not known here, so such a loop counts as one round.

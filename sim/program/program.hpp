@@ -10,34 +10,9 @@
 
 namespace tilesim {
 
-// Whoever runs a launch of persistent blocks, and may leave out some of their waves.
-class Waves {
- public:
-  // Every role asks before each wave. The answer is that wave, or a later one.
-  virtual Count wave_to_run(Count wave) = 0;
-
- protected:
-  ~Waves() = default;
-};
-
 struct BlockIndex {
   Count cluster = 0;
   int rank = 0;
-  Waves* waves = nullptr;
-
-  Count wave_to_run(Count wave) const { return waves == nullptr ? wave : waves->wave_to_run(wave); }
-};
-
-// Pieces of work that follow each other in a launch and have the same MMAs. Each is a cluster;
-// or, if they are more than the clusters, they are dealt out to them wave by wave. An item waits
-// only for locks of items in earlier phases.
-struct Phase {
-  Count items = 0;
-  // The first `regular` items use and reuse memory in a pattern of this length.
-  Count period = 1;
-  Count regular = 0;
-  // An item's MMAs, against those of the launch's other phases.
-  Count weight = 1;
 };
 
 // Some of a block's warps, which run its statements in order.
@@ -68,8 +43,6 @@ struct Launch {
   bool pinned = false;
   Footprint footprint{};
   std::vector<Role> roles{};
-  // All of its work in order, or nothing if it does not repeat itself.
-  std::vector<Phase> phases{};
   // The clusters that each SIP, cube or PE runs, so that they are beside their data. Empty: any
   // runs anywhere.
   GroupShares shares{};

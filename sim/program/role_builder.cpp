@@ -114,27 +114,17 @@ void RoleBuilder::set(const Index& target, const Index& value) {
   add(std::move(statement));
 }
 
-void RoleBuilder::add_loop(Verb verb, const std::string& counter, std::vector<Index> range,
-                           const LoopBody& body) {
-  if ((range[0] < range[1]).is(0)) {
+void RoleBuilder::loop(const std::string& counter, const Index& begin, const Index& end,
+                       const Index& stride, const LoopBody& body) {
+  if ((begin < end).is(0)) {
     return;
   }
-  if (range[0].constant() && (range[0] + range[2] < range[1]).is(0)) {
-    body(range[0]);
+  if (begin.constant() && (begin + stride < end).is(0)) {
+    body(begin);
     return;
   }
   const Variable index(counter);
-  add({verb, std::move(range), index.node().storage, written([&] { body(index); })});
-}
-
-void RoleBuilder::loop(const std::string& counter, const Index& begin, const Index& end,
-                       const Index& stride, const LoopBody& body) {
-  add_loop(Verb::For, counter, {begin, end, stride}, body);
-}
-
-void RoleBuilder::loop_over_waves(const std::string& counter, const Index& rounds,
-                                  const LoopBody& body) {
-  add_loop(Verb::ForWaves, counter, {0, rounds, 1}, body);
+  add({Verb::For, {begin, end, stride}, index.node().storage, written([&] { body(index); })});
 }
 
 void RoleBuilder::loop_while(const Index& condition, const Lines& body) {

@@ -85,8 +85,6 @@ class RoleBuilder {
   void loop(const std::string& counter, const Index& rounds, const LoopBody& body) {
     loop(counter, 0, rounds, 1, body);
   }
-  // Each round is one wave of the launch's `phases`.
-  void loop_over_waves(const std::string& counter, const Index& rounds, const LoopBody& body);
   void loop_while(const Index& condition, const Lines& body);
   void branch(const Index& condition, const Lines& then, const Lines& otherwise = {});
   // Ends the role.
@@ -117,8 +115,6 @@ class RoleBuilder {
  private:
   void add(Statement statement);
   std::vector<Statement> written(const Lines& lines);
-  void add_loop(Verb verb, const std::string& counter, std::vector<Index> range,
-                const LoopBody& body);
   void message(Verb verb, const MessageCall& call);
 
   Role role_;

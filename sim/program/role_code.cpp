@@ -251,11 +251,7 @@ class Compiler {
     const Register stride = fixed(loop.operands[2]);
     assign(loop.operands[0], counter, lines);
     enter_loop(loop);
-    Lines body;
-    if (loop.verb == Verb::ForWaves) {
-      add(body, {.opcode = Opcode::SkipWaves, .target = counter});
-    }
-    body.append(compile(loop.body));
+    Lines body = compile(loop.body);
     add(body, {Opcode::NextRound, {}, counter, end, stride, -body.size()});
     Lines whole;
     leave_loop(whole);

@@ -36,7 +36,6 @@ struct RoleCode {
     NextRound,
     // Counts a round of a `while` in `target`.
     CountRound,
-    SkipWaves,
     BeginRuns,
     // `a` is the first of its operands in `operands`, and `b` their number.
     Issue,

@@ -26,8 +26,6 @@ enum class Verb : std::uint8_t {
   Run,
   Assign,
   For,
-  // A `For` over a persistent block's waves, which the engine may fast-forward.
-  ForWaves,
   While,
   If,
   Return,

@@ -104,9 +104,6 @@ bool Pe::execute(RoleRun& role, const SetLock& set) {
 
 bool Pe::execute(RoleRun& role, const WaitLock& wait) {
   Lock& lock = context_.locks[wait.lock];
-  if (lock.visible == kNever && context_.has_fast_forwarded) {
-    lock.visible = Time::zero();
-  }
   if (lock.visible == kNever) {
     lock.waiters.push_back(&role);
     park(role, Parked::AtLock, PeState::SyncWait);

@@ -140,9 +140,6 @@ class GemmKernel {
       return;
     }
     const WorkPartition<Count>& first = work.front().partition;
-    if (first.cooperative_tiles == 0) {
-      launch.phases = tiles_.phases(work.front().first_tile, first.steps_per_tile, first.splits);
-    }
     launch.share_out(workers, level_);
     if (producer_warps_ > 0) {
       RoleBuilder producer("producer", producer_warps_);
@@ -203,7 +200,7 @@ class GemmKernel {
         of_group("first_tile", [](const GroupWork& one) { return one.first_tile; });
     const Index waves = item_count_of(partition, worker);
     const Index steps_before = waves.is(1) ? Index(0) : role.variable("steps_before");
-    role.loop_over_waves("wave", waves, [&](const Index& wave) {
+    role.loop("wave", waves, [&](const Index& wave) {
       const WorkItem<Index> item = item_of(partition, worker, wave);
       const Index tile = role.let("tile", item.tile);
       const Span<Index> steps{role.let("first_step", item.steps.begin),

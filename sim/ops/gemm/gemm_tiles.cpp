@@ -61,9 +61,7 @@ GemmTiles::GemmTiles(const GemmProblem& problem, Extent tile, Extent cluster,
     : tile_(tile),
       cluster_(cluster),
       order_(order),
-      is_grouped_(!problem.groups.empty()),
       first_rows_(problem.first_rows),
-      whole_{problem.m, problem.n},
       work_(problem.work) {
   const Extent patch{tile.rows * cluster.rows, tile.columns * cluster.columns};
   // The FLOP count fits 64 bits, so these smaller counts do.
@@ -72,8 +70,6 @@ GemmTiles::GemmTiles(const GemmProblem& problem, Extent tile, Extent cluster,
            ceil_div(run.columns.size(), patch.columns);
   });
   patches_ = work_.shares();
-  order_.tiles_m = ceil_div(work_.runs().front().rows.size(), patch.rows);
-  order_.tiles_n = ceil_div(work_.runs().front().columns.size(), patch.columns);
 }
 
 GemmTiles::GemmTiles(const KernelRequest& request, const GemmProblem& problem)
@@ -82,40 +78,6 @@ GemmTiles::GemmTiles(const KernelRequest& request, const GemmProblem& problem)
   if (gemm_style(request.style).limits.whole_tiles) {
     check_whole_tiles(request, problem);
   }
-}
-
-std::vector<Phase> GemmTiles::phases(Count first, Count steps, Count splits) const {
-  if (patches_.groups() > 1 || is_grouped_) {
-    return {};
-  }
-  const Count size = patches_.total();
-  std::vector<Phase> all{of_one_pass()};
-  all.front().items -= first;
-  all.front().regular -= first;
-  all.front().weight = ceil_div(steps, splits);
-  // The first pass over the patches stores, and the early ones have a step more than the late.
-  const Count long_passes = (steps - 1) % splits;
-  for (const auto& [passes, weight] :
-       {std::pair{long_passes, all.front().weight}, {splits - 1 - long_passes, steps / splits}}) {
-    if (passes > 0) {
-      all.push_back({passes * size, size, passes * size, weight});
-    }
-  }
-  return all;
-}
-
-Phase GemmTiles::of_one_pass() const {
-  const Count size = patches_.total();
-  if (size > order_.size()) {
-    return {size, order_.size(), size};
-  }
-  const bool by_rows = order_.axis == GroupAxis::M;
-  const Count lines = by_rows ? order_.tiles_m : order_.tiles_n;
-  const Count period = std::min(order_.group, lines) * (size / lines);
-  // The last group may be narrower than the others, or reach past the edge.
-  const bool is_ragged = by_rows ? whole_.rows % (tile_.rows * cluster_.rows) != 0
-                                 : whole_.columns % (tile_.columns * cluster_.columns) != 0;
-  return {size, period, is_ragged || size % period != 0 ? (size - 1) / period * period : size};
 }
 
 TilePlace GemmTiles::place(RoleBuilder& role, const Index& group, const Index& patch) const {

@@ -17,22 +17,14 @@ class GemmTiles {
   GemmTiles(const KernelRequest& request, const GemmProblem& problem);
 
   const GroupShares& patches() const { return patches_; }
-  // How the patches of a lone SIP repeat each other from `first` on, when each is cut into `splits`
-  // of its `steps`. Those of a grouped GEMM do not.
-  std::vector<Phase> phases(Count first, Count steps, Count splits) const;
   // The block's tile of one of a group's patches. At the edge it may lie wholly outside the matrix.
   TilePlace place(RoleBuilder& role, const Index& group, const Index& patch) const;
 
  private:
-  Phase of_one_pass() const;
-
   Extent tile_;
   Extent cluster_;
-  // That of the first share.
   TileOrder<Count> order_;
-  bool is_grouped_;
   std::vector<Count> first_rows_;
-  Extent whole_;
   ShardedWork work_;
   GroupShares patches_;
 };

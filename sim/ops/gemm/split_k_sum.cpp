@@ -50,9 +50,6 @@ void add_split_k_sum(const KernelRequest& request, const GemmProblem& problem, P
                           {CopyMethod::Plain, Staging::None});
   const GemmTiles bands(problem, band, {1, 1}, {});
   launch.share_out(bands.patches(), problem.work.level());
-  if (problem.groups.empty() && bands.patches().groups() == 1) {
-    launch.phases = {{.items = launch.clusters, .regular = launch.clusters}};
-  }
   launch.footprint = small_footprint(request.machine(), kWarps, kRegisters);
 
   RoleBuilder role("adder", launch.footprint.warps);

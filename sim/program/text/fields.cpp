@@ -381,14 +381,6 @@ TextFields fields_of(QueueLine& queue, const LaunchNames& names) {
           field("stands_for", queue.spec.stands_for, {1, 0x1p24})};
 }
 
-TextFields fields_of(Phase& phase, const LaunchNames& names) {
-  const FieldMaker field(names);
-  return {field.required("items", phase.items, {0, 0x1p32}),
-          field("period", phase.period, {1, 0x1p32}),
-          field("regular", phase.regular, {-0x1p32, 0x1p32}),
-          field("weight", phase.weight, {0, 0x1p30})};
-}
-
 TextFields fields_of(Role& role, const LaunchNames& names) {
   return {FieldMaker(names).required("warps", role.warps, kWarps)};
 }

@@ -93,7 +93,6 @@ TextFields fields_of(CopySpec& copy, const LaunchNames& names);
 TextFields fields_of(MmaSpec& mma, const LaunchNames& names);
 TextFields fields_of(VectorSpec& vector, const LaunchNames& names);
 TextFields fields_of(QueueLine& queue, const LaunchNames& names);
-TextFields fields_of(Phase& phase, const LaunchNames& names);
 TextFields fields_of(Role& role, const LaunchNames& names);
 
 // `key=value` for each field that is required, or differs from the usual one.

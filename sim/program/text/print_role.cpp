@@ -158,8 +158,7 @@ class RolePrinter {
     if (!x[2].is(1)) {
       return fmt::format("range({}, {}, {})", text(x[0]), text(x[1]), text(x[2]));
     }
-    return fmt::format("{}({}{})", loop.verb == Verb::For ? "range" : "waves",
-                       x[0].is(0) ? "" : text(x[0]) + ", ", text(x[1]));
+    return fmt::format("range({}{})", x[0].is(0) ? "" : text(x[0]) + ", ", text(x[1]));
   }
 
   void print(const Statement& statement, int depth) {
@@ -167,13 +166,12 @@ class RolePrinter {
       source_ = statement.source;
       out_.add(depth, "source " + as_quoted(source_));
     }
-    const bool counts = statement.verb == Verb::For || statement.verb == Verb::ForWaves;
     if (statement.verb < Verb::Assign) {
       print_instruction(statement, depth);
     } else if (statement.verb == Verb::Assign) {
       const std::string value = text(statement.operands[0]);
       out_.add(depth, assigned(statement) + " = " + value);
-    } else if (counts) {
+    } else if (statement.verb == Verb::For) {
       const std::string range = range_of(statement);
       out_.add(depth, fmt::format("for {} in {}:", declare(*statement.target), range));
     } else if (statement.verb == Verb::Return) {
@@ -187,7 +185,7 @@ class RolePrinter {
       out_.add(depth, "else:");
       print(statement.otherwise, depth + 1);
     }
-    taken_.resize(taken_.size() - (counts ? 1 : 0));
+    taken_.resize(taken_.size() - (statement.verb == Verb::For ? 1 : 0));
   }
 
   void print(const std::vector<Statement>& block, int depth) {

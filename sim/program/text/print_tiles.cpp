@@ -165,9 +165,6 @@ class TilesPrinter {
       launch.vectors[id].meaning = with_buffer_names(launch.vectors[id].meaning, names.buffers);
     }
     print_work(launch, names);
-    for (const Phase& phase : launch.phases) {
-      add(1, "phase", phase, names);
-    }
     for (const Role& role : launch.roles) {
       out_.add_blank();
       add(1, "role " + name_or_text(role.name) + ":", Role{.warps = role.warps}, names);

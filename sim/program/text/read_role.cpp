@@ -160,12 +160,10 @@ class RoleReader {
     const std::size_t in = std::min(text.find(" in "), text.size());
     const Line range{std::string(trimmed(text.substr(std::min(in + 3, text.size())))), line.origin};
     const auto bounds = bracketed_items(range.rest()).value_or(std::vector<std::string_view>());
-    const bool by_waves = range.word() == "waves";
-    if ((range.word() != "range" && !by_waves) || bounds.empty() ||
-        bounds.size() > (by_waves ? 1U : 3U)) {
+    if (range.word() != "range" || bounds.empty() || bounds.size() > 3) {
       line.fail("write 'for name in range(begin, end, stride):', with one, two or three numbers.");
     }
-    Statement loop = statement(by_waves ? Verb::ForWaves : Verb::For, line);
+    Statement loop = statement(Verb::For, line);
     loop.operands = {0, 0, 1};
     for (std::size_t place = 0; place < bounds.size(); ++place) {
       loop.operands[bounds.size() == 1 ? 1 : place] = index(bounds[place], line);

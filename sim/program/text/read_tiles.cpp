@@ -131,13 +131,8 @@ class LaunchReader {
   }
 
   void read_declaration(const Line& line) {
-    check_word(line, {"buffer", "barrier", "copy", "mma", "vector", "queue", "phase", "role"},
-               "role");
+    check_word(line, {"buffer", "barrier", "copy", "mma", "vector", "queue", "role"}, "role");
     const std::string_view word = line.word();
-    if (word == "phase") {
-      launch_.phases.push_back(read_as<Phase>(line.rest(), names_, line));
-      return;
-    }
     const Declared declared(line);
     if (word == "role") {
       launch_.roles.push_back({.name = declared.name,
@@ -339,8 +334,7 @@ class TilesReader {
     program.is_checked = true;
     program.chunks_a_piece = stated_.chunks_a_piece;
     std::optional<Dtype> dtype = stated_.dtype;
-    for (Launch& launch : program.launches) {
-      launch.phases.resize(is_unchanged ? launch.phases.size() : 0);
+    for (const Launch& launch : program.launches) {
       dtype = dtype || launch.mmas.size() == 0 ? dtype : launch.mmas.begin()->dtype;
     }
     program.compute_dtype = dtype.value_or(Dtype::F16);
