@@ -98,12 +98,18 @@ const Instruction* Cursor::next() {
       case EnterLoop:
         next = r[op.target] < r[op.a] ? next : &op + op.c;
         is_sound = r[op.b] > 0;
+        if (watcher_ != nullptr && is_sound && r[op.target] < r[op.a]) {
+          tell_watcher(op, next);
+        }
         break;
       case NextRound:
         if (!__builtin_add_overflow(r[op.target], r[op.b], &r[op.target]) &&
             r[op.target] < r[op.a]) {
           next = &op + op.c;
           is_sound = ++rounds < most_rounds_;
+          if (watched_ != 0) {
+            tell_watcher(op, next);
+          }
         }
         break;
       case Issue:
@@ -122,6 +128,24 @@ const Instruction* Cursor::next() {
       carry_out(op);
     }
   }
+}
+
+void Cursor::tell_watcher(const Operation& operation, const Operation* next) {
+  const RoleCode::Loop& loop = code_->loops[static_cast<std::size_t>(operation.loop)];
+  const bool is_first = operation.opcode == RoleCode::Opcode::EnterLoop;
+  const std::uint64_t bit = loop.depth < 64 ? std::uint64_t{1} << loop.depth : 0;
+  if ((is_first ? bit : watched_ & bit) != 0) {
+    next_ = next;
+    watched_ |= bit;
+    if (!watcher_->at_round(*this, loop, is_first)) {
+      watched_ &= ~bit;
+    }
+  }
+}
+
+void Cursor::leave_out_phases(BarrierId barrier, Count phases) {
+  phases_left_out_.resize(launch_->launch().barriers.size());
+  phases_left_out_[barrier.index] += phases;
 }
 
 Count& Cursor::element(const Operation& operation) {
@@ -244,9 +268,11 @@ void Cursor::carry_out(const Operation& operation) {
     case Verb::Arrive:
       instruction_.emplace<Arrive>(Arrive{id_of<Barrier>(x(0), x(1)), static_cast<Ranks>(x(2))});
       return true;
-    case Verb::Wait:
-      instruction_.emplace<Wait>(Wait{id_of<Barrier>(x(0), x(1)), x(2)});
+    case Verb::Wait: {
+      Wait& wait = instruction_.emplace<Wait>(Wait{id_of<Barrier>(x(0), x(1)), x(2)});
+      wait.phases -= phases_left_out_.empty() ? 0 : phases_left_out_[wait.barrier.index];
       return true;
+    }
     case Verb::Run:
       if (x(1) > 0) {
         runs_->push_back({x(0), x(1), x(2)});

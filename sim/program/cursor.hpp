@@ -19,6 +19,18 @@ class LaunchCode {
   std::vector<RoleCode> roles_;
 };
 
+class Cursor;
+
+class LoopWatcher {
+ public:
+  // Told as a round begins, and may then change the cursor's registers or copy it. False if it need
+  // not be told of the loop's later rounds.
+  virtual bool at_round(Cursor& cursor, const RoleCode::Loop& loop, bool is_first) = 0;
+
+ protected:
+  ~LoopWatcher() = default;
+};
+
 // Takes one role of one block through its instructions.
 class Cursor {
  public:
@@ -46,10 +58,17 @@ class Cursor {
     return static_cast<std::size_t>(next_ - code_->operations.data()) - 1;
   }
 
+  // The watcher is told of the loops that begin from now on, and takes over those that are watched.
+  void watch(LoopWatcher* watcher) { watcher_ = watcher; }
+  Count& at(RoleCode::Register place) { return registers_[static_cast<std::size_t>(place)]; }
+  Count at(RoleCode::Register place) const { return registers_[static_cast<std::size_t>(place)]; }
+  // Later waits at the barrier ask for so many fewer phases, since rounds have been left out.
+  void leave_out_phases(BarrierId barrier, Count phases);
+
  private:
   using Operation = RoleCode::Operation;
 
-  Count& at(RoleCode::Register place) { return registers_[static_cast<std::size_t>(place)]; }
+  void tell_watcher(const Operation& operation, const Operation* next);
   Count operand(const Operation& operation, int index) {
     return at(code_->operands[static_cast<std::size_t>(Count{operation.a} + index)]);
   }
@@ -68,6 +87,10 @@ class Cursor {
   BlockIndex block_;
   bool is_checked_ = false;
   Count most_rounds_ = 16 * kMostRounds;
+  LoopWatcher* watcher_ = nullptr;
+  // A bit for each depth of loop. Loops that are nested more deeply are not watched.
+  std::uint64_t watched_ = 0;
+  std::vector<Count> phases_left_out_;
   std::vector<Count> registers_;
   Instruction instruction_;
   std::vector<Count> arguments_;

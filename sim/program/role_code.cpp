@@ -96,6 +96,7 @@ class Compiler {
     const auto [entry, is_new] = variables_.try_emplace(&storage);
     if (is_new && storage.kind == Storage::Kind::Variable) {
       entry->second = fresh();
+      code_.variables.push_back({&storage, entry->second});
     } else if (is_new) {
       entry->second = static_cast<Register>(code_.storages.size());
       code_.storages.push_back(
@@ -250,13 +251,16 @@ class Compiler {
     const Register end = fixed(loop.operands[1]);
     const Register stride = fixed(loop.operands[2]);
     assign(loop.operands[0], counter, lines);
+    const auto place = static_cast<std::int32_t>(code_.loops.size());
+    code_.loops.push_back({&loop, counter, end, stride, for_depth_++});
     enter_loop(loop);
     Lines body = compile(loop.body);
-    add(body, {Opcode::NextRound, {}, counter, end, stride, -body.size()});
+    --for_depth_;
+    add(body, {Opcode::NextRound, {}, counter, end, stride, -body.size(), place});
     Lines whole;
     leave_loop(whole);
     whole.append(body);
-    add(lines, {Opcode::EnterLoop, {}, counter, end, stride, whole.size() + 1});
+    add(lines, {Opcode::EnterLoop, {}, counter, end, stride, whole.size() + 1, place});
     lines.append(whole);
   }
 
@@ -318,6 +322,7 @@ class Compiler {
   boost::container::flat_map<const Storage*, Register> variables_;
   // Those that the statement stands in, from the outermost on.
   std::vector<Loop> loops_;
+  int for_depth_ = 0;
 };
 
 }  // namespace

@@ -49,11 +49,23 @@ struct RoleCode {
     Register a = 0;
     Register b = 0;
     Register c = 0;
+    // Of `EnterLoop` and `NextRound`: its place in `loops`.
+    std::int32_t loop = 0;
+  };
+
+  // A `For`.
+  struct Loop {
+    const Statement* statement;
+    Register counter;
+    Register end;
+    Register stride;
+    // How many others it stands in.
+    int depth;
   };
 
   struct Stored {
     const Storage* storage;
-    // Of an array.
+    // Of an array, or of a variable.
     Register first;
   };
 
@@ -68,6 +80,9 @@ struct RoleCode {
   // The statement of each operation.
   std::vector<const Statement*> statements;
   std::vector<Register> operands;
+  std::vector<Loop> loops;
+  std::vector<Stored> variables;
+  // The arrays and tables.
   std::vector<Stored> storages;
   std::vector<const IndexFunction*> functions;
   // What they hold at the start: the constants, and zeros.
