@@ -120,7 +120,6 @@ void Dispatcher::begin_launch() {
     pe.loads().l1().reset(l1);
   }
   make_queues(launch, occupancy);
-  started_ = 0;
   read_back_ = false;
   const Time written = host_.write_inputs(launch, now());
   CriticalPath& path = context_.path;
@@ -205,7 +204,6 @@ void Dispatcher::dispatch(Queue& queue, Time earliest) {
       return;
     }
     const Count index = queue.next++;
-    ++started_;
     const Time start = std::max(earliest, queue.last_start);
     queue.last_start = start + block_interval_ * context_.launch->cluster_size;
     start_cluster(index, start + jitter(2 * index),

@@ -23,7 +23,6 @@ class Dispatcher : public Actor {
   const std::vector<Time>& launch_times() const { return launch_times_; }
   // No cluster of the running launch from this one on has started.
   Count dispatched() const { return queues_.back().next; }
-  double dispatched_part() const { return real(started_) / real(context_.launch->clusters); }
   // Who waits for what, when the simulation has stopped with work left.
   std::string describe_deadlock(const Floorplan& floorplan) const;
 
@@ -69,7 +68,6 @@ class Dispatcher : public Actor {
   Time launch_sent_{};
   Trail launch_trail_ = 0;
   bool read_back_ = false;
-  Count started_ = 0;
   // The queues that may dispatch: all, or one SIP's after another's. Each turn starts at
   // `turns_start_`.
   Span<std::size_t> turn_;

@@ -8,9 +8,12 @@
 #include "sim/engine/dispatcher.hpp"
 #include "sim/engine/network/messenger.hpp"
 #include "sim/engine/network/multicaster.hpp"
+#include "sim/engine/work_gauge.hpp"
 
 namespace tilesim {
 namespace {
+
+constexpr Count kStepsPerReport = 2048;
 
 std::vector<TileCache> make_caches(const Topology& topology) {
   const Machine& machine = topology.machine;
@@ -59,7 +62,8 @@ bool sips_may_take_turns(const Topology& topology, const Program& program,
   const Machine& machine = topology.machine;
   const bool share_a_clock = machine.pe.throttle.droop > 0 || machine.pe.throttle.matrix_ratio < 1;
   const bool may_share_links = !machine.network.links.empty();
-  const bool needs_times_in_order = options.observer != nullptr || options.deadline != kNever;
+  const bool needs_times_in_order =
+      options.observer != nullptr || options.deadline != kNever || options.gives_up;
   return program.pes.position(program.pes.size() - 1)[0] > 0 && !options.exact &&
          !machine.has_cache() && !share_a_clock && !may_share_links && !needs_times_in_order;
 }
@@ -74,7 +78,7 @@ class Simulation {
         deadline_(options.deadline),
         pinned_clock_(options.pinned_clock),
         progress_(options.progress),
-        least_left_(options.least_left),
+        gives_up_(options.gives_up),
         timeline_(program.pes.size() + 2),
         context_{topology.machine,
                  AddressMap(topology, program),
@@ -104,9 +108,10 @@ class Simulation {
   }
 
   // Leaves the caches as launch after launch of the program does.
-  void warm_up() {
+  std::optional<Statistics> warm_up() {
+    is_warming_ = true;
     context_.memory.read_from_both_halves();
-    run();
+    return run();
   }
 
   std::optional<Statistics> run() {
@@ -154,24 +159,25 @@ class Simulation {
     if (context_.path.is_due(now)) {
       context_.path.sum_up(latest_moments(pes_), now);
     }
-    if (progress_) {
-      const double flops = program_.padded_flops;
-      progress_(flops > 0 ? context_.issued_flops / flops : dispatcher_.dispatched_part());
+    gauge_.note(dispatcher_.launch_times().size(), context_.mmas, context_.moves);
+    if (progress_ && context_.mmas + context_.moves >= last_report_ + kStepsPerReport) {
+      last_report_ = context_.mmas + context_.moves;
+      progress_(gauge_.of_program());
     }
     if (is_too_late(now)) {
       timeline_.halt();
     }
   }
 
-  bool is_too_late(Time now) const {
+  bool is_too_late(Time now) {
     if (deadline_ != kNever && seconds(now) + least_seconds_left() > seconds(deadline_)) {
       return true;
     }
-    if (!least_left_) {
-      return false;
-    }
-    const Time left = least_left_(dispatcher_.launch_times().size(), dispatcher_.dispatched());
-    return now + left > deadline_;
+    // Warming is slower than the timed pass, unless the data is too large to stay in the cache.
+    const Bytes caches = topology_.machine.cache.capacity * topology_.floorplan.memories;
+    return gives_up_ && (!is_warming_ || context_.memory.traffic().memory_read > caches * 2) &&
+           gives_up_({now, dispatcher_.launch_times().size(), dispatcher_.dispatched(),
+                      gauge_.of_launch()});
   }
 
   // The MMAs still to be issued, spread perfectly over all PEs at the fastest clock.
@@ -217,8 +223,11 @@ class Simulation {
   const Program& program_;
   Time deadline_;
   std::optional<Frequency> pinned_clock_;
-  std::function<void(double)> progress_;
-  std::function<Time(std::size_t, Count)> least_left_;
+  Progress progress_;
+  Count last_report_ = 0;
+  std::function<bool(const Milestone&)> gives_up_;
+  WorkGauge gauge_{program_};
+  bool is_warming_ = false;
   // Modules must be made after the timeline, and destroyed before it.
   Timeline timeline_;
   RunContext context_;
@@ -245,16 +254,18 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
     // A warm run finds the very tiles that this one leaves, so none of it can be skipped.
     Simulation earlier(topology, program,
                        {.pinned_clock = options.pinned_clock,
-                        .progress = options.progress,
+                        .progress = part_of(options.progress, 0, 0.5),
+                        .gives_up = options.exact ? nullptr : options.gives_up,
                         .exact = options.exact || options.warm},
                        caches);
-    if (options.warm) {
-      earlier.warm_up();
-    } else {
-      earlier.run();
+    if (!(options.warm ? earlier.warm_up() : earlier.run())) {
+      return std::nullopt;
     }
     std::ranges::for_each(
         caches, options.warm ? &TileCache::restart_time : &TileCache::fill_with_stale_tiles);
+    RunOptions timed = options;
+    timed.progress = part_of(options.progress, 0.5, 1);
+    return Simulation(topology, program, timed, caches).run();
   }
   return Simulation(topology, program, options, caches).run();
 }

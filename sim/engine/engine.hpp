@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "sim/base/progress.hpp"
 #include "sim/engine/statistics.hpp"
 #include "sim/program/program.hpp"
 #include "sim/topology/topology.hpp"
@@ -11,6 +12,16 @@ namespace tilesim {
 
 class Observer;
 
+// How far a pass over a program has come.
+struct Milestone {
+  Time now{};
+  std::size_t launch = 0;
+  // No cluster of that launch from this one on has started.
+  Count dispatched = 0;
+  // The part of its MMAs that has been issued; of its copies, if it has no MMAs.
+  double done = 0;
+};
+
 struct RunOptions {
   // Runs the program twice and times the second run.
   bool warm = false;
@@ -18,18 +29,19 @@ struct RunOptions {
   // The run is given up as soon as it cannot end by then.
   Time deadline = kNever;
   // Told now and then what fraction of the work has been issued.
-  std::function<void(double)> progress{};
+  Progress progress{};
   // Of a warm run, it sees only the timed pass.
   Observer* observer = nullptr;
-  // The least time that a launch's clusters from `dispatched` on, and all later launches, need.
-  std::function<Time(std::size_t launch, Count dispatched)> least_left{};
+  // Asked now and then whether to give the run up. Without `exact` it also follows the pass before
+  // the timed one, where that is no slower.
+  std::function<bool(const Milestone&)> gives_up{};
   // Simulates steady states too, as a run with an observer does.
   bool exact = false;
   // The run follows others like it, and so must write back what they left in the cache.
   bool back_to_back = false;
 };
 
-// Times a tile program. Absent if it missed the deadline. Throws Deadlock.
+// Times a tile program. Absent if it was given up. Throws Deadlock.
 std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
                                      const RunOptions& options = {});
 

@@ -56,6 +56,8 @@ struct RunContext {
   Time quiet_at{};
   double issued_flops = 0;
   Count mmas = 0;
+  // Copies and messages.
+  Count moves = 0;
   // Of all scratchpads' common ports, and of their ports for fills.
   Cycles scratchpad_work{};
   Cycles fill_work{};

@@ -66,7 +66,11 @@ class Contest {
   Attempt attempt(std::size_t index, Time deadline) {
     RunOptions options = options_of(workload_);
     options.deadline = deadline;
-    options.least_left = std::bind_front(&TimeBound::least_left, &bounds_[index]);
+    if (deadline != kNever) {
+      options.gives_up = [&](const Milestone& at) {
+        return at.now + bounds_[index].least_left(at.launch, at.dispatched) > deadline;
+      };
+    }
     if (progress_) {
       options.progress = std::bind_front(&SharedProgress::update, &progress_, index);
     }

@@ -5,10 +5,9 @@
 #include <optional>
 #include <string>
 
-namespace tilesim {
+#include "sim/base/progress.hpp"
 
-// Told what fraction of the work is done.
-using Progress = std::function<void(double)>;
+namespace tilesim {
 
 struct Workers {
   // With one, jobs run in this process.

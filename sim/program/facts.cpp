@@ -210,6 +210,14 @@ Counted count_role(const Program& program, const Launch& launch, const Role& rol
 
 }  // namespace
 
+double count_steps(const Program& program, const Launch& launch) {
+  double steps = 0;
+  for (const Role& role : launch.roles) {
+    steps += count_role(program, launch, role).steps;
+  }
+  return steps;
+}
+
 void count_work(Program& program) {
   program.steps = 0;
   program.padded_flops = 0;

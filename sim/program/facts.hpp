@@ -12,4 +12,7 @@ inline constexpr double kMostSimulatedSteps = 0x1p32;
 // InputError if a role cannot be followed.
 void count_work(Program& program);
 
+// About how many MMAs a launch's blocks issue together; or copies and messages, if it has no MMAs.
+double count_steps(const Program& program, const Launch& launch);
+
 }  // namespace tilesim

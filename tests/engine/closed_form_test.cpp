@@ -117,7 +117,7 @@ TEST(Engine, ReportsProgressAsItGoes) {
   run_engine(h100, kernel.program, {.progress = [&](double done) { reports.push_back(done); }});
   ASSERT_GT(reports.size(), 10U);
   EXPECT_TRUE(std::ranges::is_sorted(reports));
-  EXPECT_NEAR(reports.back(), 1, 0.05);
+  EXPECT_NEAR(reports.back(), 1, 0.1);
 }
 
 TEST(ClosedForm, AMatrixVectorProductFollowsMemoryBandwidth) {

@@ -189,6 +189,7 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
   const bool by_threads = spec.method != CopyMethod::Tma;
   const bool hidden = spec.issue == Issue::Interleaved;
   const bool holds_role = by_threads && !hidden;
+  ++context_.moves;
   role.time = now();
   Moment first = role.issuing_until;
   first.keep_later({now(), role.trail});
@@ -324,6 +325,7 @@ bool Pe::execute(RoleRun& role, const Vector& vector) {
 }
 
 bool Pe::execute(RoleRun& role, const Send& send) {
+  ++context_.moves;
   context_.messenger->post(send, role, stores_.port());
   return true;
 }
