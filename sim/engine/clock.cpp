@@ -22,7 +22,7 @@ Clock::Clock(const Machine& machine, const Program& program, Count pes,
       sag_end_(throttle_.sag_end.time(machine.pe.clock)),
       period_(kPicosecondsPerSecond / fastest_.real()) {}
 
-void Clock::add_matrix_pe(Time now) {
+[[gnu::noinline]] void Clock::add_matrix_pe(Time now) {
   if (++matrix_pes_ == throttle_.matrix_pes) {
     retune(now);
   }

@@ -12,7 +12,7 @@ constexpr std::uint64_t kMostWaits = 1 << 18;
 // A PE that ends within this part of the launch's time from the last would soon take its place.
 constexpr double kNearlyLast = 0.05;
 // A pause is at most this many times the sample before it, and that part of the launch so far.
-constexpr int kPauseOverSample = 4;
+constexpr int kPauseOverSample = 16;
 constexpr int kLaunchOverPause = 8;
 
 constexpr std::size_t index_of(Cause cause) {

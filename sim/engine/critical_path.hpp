@@ -70,6 +70,8 @@ class CriticalPath {
     return add(before, holdup.cause, holdup.since, load);
   }
 
+  bool is_recording() const { return !is_paused_; }
+
   // To be asked now and then: whether it is time to sum up.
   bool is_due(Time now);
   // Both take each PE's latest moment.

@@ -250,9 +250,10 @@ std::string Dispatcher::describe_deadlock(const Floorplan& floorplan) const {
           floorplan.pes[static_cast<std::size_t>(program_.pes.pe(block.pe->member()))];
       for (std::size_t role = 0; role < block.roles.size(); ++role) {
         if (const RoleRun& run = block.roles[role]; run.parked != Parked::No) {
-          waiters.push_back(fmt::format("on {}, {}", site.name(),
-                                        describe_wait(launch, block.index, launch.roles[role],
-                                                      *run.instruction, run.cursor.source())));
+          waiters.push_back(
+              fmt::format("on {}, {}", site.name(),
+                          describe_wait(launch, block.index, launch.roles[role],
+                                        Cursor(run.cursor).instruction(), run.cursor.source())));
         }
       }
     }

@@ -18,6 +18,9 @@ namespace {
 // Leaves room above the last event for the completions that are computed from it.
 constexpr Count kLargestStamp = Count{1} << 62;
 constexpr Count kNoAlarm = std::numeric_limits<Count>::max();
+// The actors are decoupled in time, as in TLM-2.0: within a quantum each notifies the next at once,
+// at a third of the cost of a timed event. They still run in the exact order of their times.
+constexpr Time kQuantum = std::chrono::microseconds(1);
 
 }  // namespace
 
@@ -44,10 +47,21 @@ void Timeline::set_alarm(Count rank, Count stamp) {
   }
 }
 
-void Timeline::ring_next() const {
-  if (const Count stamp = alarms_[1]; stamp != kNoAlarm && !halted_) {
-    events_[static_cast<std::size_t>(stamp % ranks_)]->notify(
-        sc_core::sc_time::from_value(static_cast<std::uint64_t>(stamp - stamp_)));
+bool Timeline::is_in_quantum(Count stamp) const {
+  return stamp - kernel_stamp_ < kQuantum.count() * ranks_;
+}
+
+void Timeline::ring_next() {
+  const Count stamp = alarms_[1];
+  if (stamp == kNoAlarm || halted_) {
+    return;
+  }
+  sc_core::sc_event& event = *events_[static_cast<std::size_t>(stamp % ranks_)];
+  if (context_->evaluation_phase() && is_in_quantum(stamp)) {
+    event.notify();
+  } else {
+    const Count delay = stamp - std::exchange(kernel_stamp_, stamp);
+    event.notify(sc_core::sc_time::from_value(static_cast<std::uint64_t>(delay)));
   }
 }
 
@@ -73,7 +87,7 @@ Actor::Actor(const sc_core::sc_module_name& name, Timeline& timeline, int rank)
   timeline.events_.at(static_cast<std::size_t>(rank)) = &alarm_;
 }
 
-void Actor::schedule(Time time) {
+[[gnu::noinline]] void Actor::schedule(Time time) {
   if (time > timeline_.latest_) {
     throw Refusal("", fmt::format("simulated time passes the limit of {:.0f} s. Use a smaller "
                                   "problem or a faster machine.",
@@ -90,6 +104,16 @@ void Actor::schedule(Time time) {
 }
 
 void Actor::activate() {
+  // SystemC ignores a method's immediate notification of itself.
+  do {
+    act_once();
+  } while (timeline_.alarms_[1] ==
+               timeline_.alarms_[static_cast<std::size_t>(timeline_.ranks_ + rank_)] &&
+           timeline_.is_in_quantum(timeline_.alarms_[1]) && !timeline_.halted_);
+  timeline_.ring_next();
+}
+
+inline void Actor::act_once() {
   timeline_.now_ = std::exchange(due_, kNever);
   timeline_.stamp_ = timeline_.origin_ + timeline_.now_.count() * timeline_.ranks_ + rank_;
   ++timeline_.activations_;
@@ -103,7 +127,6 @@ void Actor::activate() {
   if (due_ == kNever) {
     timeline_.set_alarm(rank_, kNoAlarm);
   }
-  timeline_.ring_next();
 }
 
 }  // namespace tilesim

@@ -34,8 +34,10 @@ class Timeline {
   friend class Actor;
 
   void set_alarm(Count rank, Count stamp);
+  // Whether an alarm is so near to SystemC's time that this need not move for it.
+  bool is_in_quantum(Count stamp) const;
   // Notifies the actor that is due first.
-  void ring_next() const;
+  void ring_next();
 
   std::unique_ptr<sc_core::sc_simcontext> context_;
   // SystemC's time counts ranks within picoseconds, so no two activations ever tie.
@@ -49,6 +51,8 @@ class Timeline {
   // The stamp of time zero, which each rewinding moves on.
   Count origin_ = 0;
   Count stamp_ = 0;
+  // SystemC's own time, which follows a quantum at a time.
+  Count kernel_stamp_ = 0;
   Time now_{};
   Count activations_ = 0;
   bool halted_ = false;
@@ -76,6 +80,7 @@ class Actor : public sc_core::sc_module {
 
   void schedule(Time time);
   void activate();
+  void act_once();
 
   Timeline& timeline_;
   Count rank_;

@@ -6,17 +6,11 @@
 
 #include "sim/base/errors.hpp"
 #include "sim/base/text.hpp"
-#include "sim/program/operand_checks.hpp"
 
 namespace tilesim {
 namespace {
 
 constexpr std::size_t kMostArguments = 8;
-
-template <class Declaration>
-Id<Declaration> id_of(Count first, Count offset) {
-  return {static_cast<std::uint16_t>(first + offset)};
-}
 
 }  // namespace
 
@@ -24,12 +18,17 @@ LaunchCode::LaunchCode(const Program& program, const Launch& launch, bool for_va
     : program_(program), launch_(launch) {
   roles_.reserve(launch.roles.size());
   for (const Role& role : launch.roles) {
-    roles_.emplace_back(role.body, for_values || program.is_checked);
+    RoleCode& code = roles_.emplace_back(role.body, for_values || program.is_checked);
+    for (std::size_t index = 0; program.is_checked && index < code.operations.size(); ++index) {
+      RoleCode::Operation& operation = code.operations[index];
+      operation.is_checked = operation.opcode == RoleCode::Opcode::Issue &&
+                             !is_always_in_range(program, launch, *code.statements[index]);
+    }
   }
 }
 
 Cursor::Cursor(const RoleCode& code, BlockIndex block)
-    : code_(&code), next_(code.operations.data()), block_(block), registers_(code.registers) {
+    : code_(&code), next_(code.operations.data()), registers_(code.registers), block_(block) {
   at(RoleCode::kCluster) = block.cluster;
   at(RoleCode::kRank) = block.rank;
 }
@@ -37,8 +36,7 @@ Cursor::Cursor(const RoleCode& code, BlockIndex block)
 Cursor::Cursor(const LaunchCode& code, std::size_t role, BlockIndex block)
     : Cursor(code.of(role), block) {
   launch_ = &code;
-  is_checked_ = code.program().is_checked;
-  most_rounds_ = is_checked_ ? kMostRounds : kNoLimit;
+  most_rounds_ = code.program().is_checked ? kMostRounds : kNoLimit;
 }
 
 std::string Cursor::source() const {
@@ -54,7 +52,8 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
       .subspan(static_cast<std::size_t>(found->first), static_cast<std::size_t>(array.size));
 }
 
-void Cursor::fail(const Operation& operation, const std::string& problem) const {
+[[gnu::cold, gnu::noinline]] void Cursor::fail(const Operation& operation,
+                                               std::string_view problem) const {
   const std::string source =
       code_->statements[static_cast<std::size_t>(&operation - code_->operations.data())]->place();
   throw InputError(fmt::format("{}: in cluster {}, {}",
@@ -62,7 +61,7 @@ void Cursor::fail(const Operation& operation, const std::string& problem) const 
                                block_.cluster, problem));
 }
 
-const Instruction* Cursor::next() {
+[[gnu::flatten]] Verb Cursor::steer() {
   using enum RoleCode::Opcode;
   Count* const r = registers_.data();
   Count rounds = 0;
@@ -88,6 +87,15 @@ const Instruction* Cursor::next() {
       case Less:
         r[op.target] = r[op.a] < r[op.b] ? 1 : 0;
         break;
+      case Binary:
+        if (const auto value = apply(static_cast<Index::Operator>(op.c), r[op.a], r[op.b])) {
+          r[op.target] = *value;
+          break;
+        }
+        fail(op, r[op.b] == 0 ? "this divides by zero." : "a number passes 2^63, the limit.");
+      case Load:
+        r[op.target] = element(op);
+        break;
       case JumpUnless:
         next = r[op.a] == 0 ? &op + op.c : next;
         break;
@@ -112,15 +120,20 @@ const Instruction* Cursor::next() {
           }
         }
         break;
-      case Issue:
-        if (issue(op)) {
-          next_ = next;
-          return &instruction_;
+      case AddRun:
+        if (const Operands x = operands_of(op); x[1] > 0) {
+          runs_->push_back({x[0], x[1], x[2]});
         }
         break;
+      case Issue:
+        if (op.is_checked) {
+          check(op);
+        }
+        next_ = next;
+        return op.verb;
       case End:
         next_ = &op;
-        return nullptr;
+        return Verb::Return;
       default:
         carry_out(op);
     }
@@ -130,7 +143,7 @@ const Instruction* Cursor::next() {
   }
 }
 
-void Cursor::tell_watcher(const Operation& operation, const Operation* next) {
+[[gnu::noinline]] void Cursor::tell_watcher(const Operation& operation, const Operation* next) {
   const RoleCode::Loop& loop = code_->loops[static_cast<std::size_t>(operation.loop)];
   const bool is_first = operation.opcode == RoleCode::Opcode::EnterLoop;
   const std::uint64_t bit = loop.depth < 64 ? std::uint64_t{1} << loop.depth : 0;
@@ -148,27 +161,26 @@ void Cursor::leave_out_phases(BarrierId barrier, Count phases) {
   phases_left_out_[barrier.index] += phases;
 }
 
+[[gnu::cold, gnu::noinline]] void Cursor::fail_outside(const Operation& operation) const {
+  const Storage& storage = *code_->storages[static_cast<std::size_t>(operation.b)].storage;
+  fail(operation, fmt::format("{0}[{1}] is outside {0}, which has {2}.", printable(storage.name),
+                              at(operation.a), counted(storage.size, "element")));
+}
+
 Count& Cursor::element(const Operation& operation) {
   const auto& [storage, first] = code_->storages[static_cast<std::size_t>(operation.b)];
   const Count place = at(operation.a);
   if (place < 0 || place >= storage->size) {
-    fail(operation, fmt::format("{0}[{1}] is outside {0}, which has {2}.", printable(storage->name),
-                                place, counted(storage->size, "element")));
+    fail_outside(operation);
   }
   return storage->kind == Storage::Kind::Array
              ? at(first + static_cast<RoleCode::Register>(place))
              : at(operation.target) = storage->entries[static_cast<std::size_t>(place)];
 }
 
-void Cursor::carry_out(const Operation& operation) {
+[[gnu::noinline]] void Cursor::carry_out(const Operation& operation) {
   using enum RoleCode::Opcode;
   Count& target = at(operation.target);
-  const auto take = [&](std::optional<Count> value, const auto& problem) {
-    if (!value) {
-      fail(operation, problem());
-    }
-    target = *value;
-  };
   const auto endless = [&] {
     fail(operation,
          fmt::format(
@@ -176,14 +188,6 @@ void Cursor::carry_out(const Operation& operation) {
              with_commas(kMostRounds)));
   };
   switch (operation.opcode) {
-    case Binary:
-      take(apply(static_cast<Index::Operator>(operation.c), at(operation.a), at(operation.b)), [&] {
-        return at(operation.b) == 0 ? "this divides by zero." : "a number passes 2^63, the limit.";
-      });
-      break;
-    case Load:
-      target = element(operation);
-      break;
     case Store:
       element(operation) = target;
       break;
@@ -199,8 +203,12 @@ void Cursor::carry_out(const Operation& operation) {
       for (std::size_t index = 0; index < function.arguments; ++index) {
         arguments[index] = at(code_->operands[static_cast<std::size_t>(operation.b) + index]);
       }
-      take(function.call(std::span(arguments).first(function.arguments)),
-           [&] { return fmt::format("the arguments of {} are out of its range.", function.name); });
+      const std::optional<Count> value =
+          function.call(std::span(arguments).first(function.arguments));
+      if (!value) {
+        fail(operation, fmt::format("the arguments of {} are out of its range.", function.name));
+      }
+      target = *value;
       break;
     }
     case CountRound:
@@ -224,95 +232,50 @@ void Cursor::carry_out(const Operation& operation) {
   }
 }
 
-[[gnu::always_inline]] inline bool Cursor::issue(const Operation& operation) {
-  const RoleCode::Register* const places = code_->operands.data() + operation.a;
-  const auto x = [&, r = registers_.data()](int index) { return r[places[index]]; };
-  const auto slot = [&](int index) { return static_cast<int>(x(index)); };
-  if (is_checked_) [[unlikely]] {
-    check(operation);
-  }
-  switch (operation.verb) {
+const Instruction& Cursor::instruction() {
+  const Operands x = operands_of(next_[-1]);
+  const auto message = [&]() -> Message {
+    return {x.id<QueueSpec>(0), x.slot(2),    x.id<Buffer>(3),  x.slot(5),
+            {x[6], x[7]},       {x[8], x[9]}, x.id<Barrier>(10)};
+  };
+  switch (next_[-1].verb) {
     case Verb::Copy:
-      instruction_.emplace<Copy>(Copy{id_of<CopySpec>(x(0), x(1)),
-                                      x(2),
-                                      {x(3), x(4)},
-                                      slot(5),
-                                      id_of<Barrier>(x(6), x(7)),
-                                      {x(8), x(9)},
-                                      static_cast<Ranks>(x(10)),
-                                      {x(11), x(12)},
-                                      operation.c == 0 ? nullptr : &runs_});
-      return true;
-    case Verb::Mma: {
-      Mma& mma = instruction_.emplace<Mma>(
-          Mma{id_of<MmaSpec>(x(0), x(1)), slot(2), slot(3), x(4) != 0, slot(5)});
-      if (operation.b > 6) {
-        mma.in_a = {x(6), x(7)};
-        mma.in_b = {x(8), x(9)};
-        mma.live = {x(10), x(11)};
-        mma.live_depth = x(12);
-      }
-      return true;
-    }
+      return instruction_ = copy();
+    case Verb::Mma:
+      return instruction_ = mma();
     case Verb::WaitMmas:
-      instruction_.emplace<WaitMmas>(WaitMmas{slot(0)});
-      return true;
+      return instruction_ = wait_mmas();
     case Verb::Vector:
       arguments_.clear();
-      for (int index = 2; index < operation.b; ++index) {
-        arguments_.push_back(x(index));
+      for (std::size_t index = 2; index < x.size(); ++index) {
+        arguments_.push_back(x[index]);
       }
-      instruction_.emplace<Vector>(
-          Vector{.spec = id_of<VectorSpec>(x(0), x(1)), .arguments = arguments_});
-      return true;
+      return instruction_ = Vector{vector().spec, arguments_};
     case Verb::Arrive:
-      instruction_.emplace<Arrive>(Arrive{id_of<Barrier>(x(0), x(1)), static_cast<Ranks>(x(2))});
-      return true;
-    case Verb::Wait: {
-      Wait& wait = instruction_.emplace<Wait>(Wait{id_of<Barrier>(x(0), x(1)), x(2)});
-      wait.phases -= phases_left_out_.empty() ? 0 : phases_left_out_[wait.barrier.index];
-      return true;
-    }
-    case Verb::Run:
-      if (x(1) > 0) {
-        runs_->push_back({x(0), x(1), x(2)});
-      }
-      return false;
+      return instruction_ = arrive();
+    case Verb::Wait:
+      return instruction_ = wait();
+    case Verb::SetLock:
+      return instruction_ = SetLock{x[0]};
+    case Verb::WaitLock:
+      return instruction_ = WaitLock{x[0]};
+    case Verb::Update:
+      return instruction_ = Update{static_cast<AtomicKind>(x[0]), x[1], x[2]};
+    case Verb::Send:
+      return instruction_ = Send{message()};
+    case Verb::Receive:
+      return instruction_ = Receive{message()};
     default:
-      issue_rare(operation);
-      return true;
+      return instruction_ = Fence{};
   }
 }
 
-void Cursor::issue_rare(const Operation& operation) {
-  const auto x = [&](int index) { return operand(operation, index); };
-  if (operation.verb == Verb::Fence) {
-    instruction_ = Fence{};
-  } else if (operation.verb == Verb::SetLock) {
-    instruction_ = SetLock{x(0)};
-  } else if (operation.verb == Verb::WaitLock) {
-    instruction_ = WaitLock{x(0)};
-  } else if (operation.verb == Verb::Update) {
-    instruction_ = Update{static_cast<AtomicKind>(x(0)), x(1), x(2)};
-  } else {
-    const Message message{
-        id_of<QueueSpec>(x(0), x(1)), static_cast<int>(x(2)), id_of<Buffer>(x(3), x(4)),
-        static_cast<int>(x(5)),       {x(6), x(7)},           {x(8), x(9)},
-        id_of<Barrier>(x(10), x(11))};
-    instruction_ = operation.verb == Verb::Send ? Instruction(Send{message}) : Receive{message};
-  }
-}
-
-void Cursor::check(const Operation& operation) {
-  arguments_.clear();
-  for (int index = 0; index < operation.b; ++index) {
-    arguments_.push_back(operand(operation, index));
-  }
-  const std::vector<Run>* runs =
-      operation.verb == Verb::Copy && operation.c != 0 ? runs_.get() : nullptr;
-  if (const auto problem =
-          problem_with(launch_->program(), launch_->launch(), operation.verb, arguments_, runs)) {
-    fail(operation, *problem);
+[[gnu::noinline]] void Cursor::check(const Operation& operation) const {
+  try {
+    check_operands(launch_->program(), launch_->launch(), operation.verb, operands_of(operation),
+                   operation.c != 0 ? runs_.get() : nullptr);
+  } catch (const OutOfRange& problem) {
+    fail(operation, problem.what());
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sim/program/operand_checks.hpp"
 #include "sim/program/role_code.hpp"
 
 namespace tilesim {
@@ -42,10 +43,53 @@ class Cursor {
   // For code that issues nothing, and may go round sixteen times as often.
   Cursor(const RoleCode& code, BlockIndex block);
 
-  // Valid until the next call. Null at the end. Throws InputError, with the statement's source, if
-  // a number has no value or a loop does not end; in a checked program, also for an operand that is
-  // out of range.
-  const Instruction* next();
+  // Goes on to the next instruction, and says what it is: `Return` at the end. Throws InputError,
+  // with the statement's source, if a number has no value or a loop does not end; in a checked
+  // program, also for an operand that is out of range.
+  Verb advance() {
+    return next_->opcode == RoleCode::Opcode::Issue && !next_->is_checked ? next_++->verb : steer();
+  }
+  // Both are valid until the cursor moves. Null at the end.
+  const Instruction* next() { return advance() == Verb::Return ? nullptr : &instruction(); }
+  const Instruction& instruction();
+
+  // The same, if its verb is known. Operands that the caller does not use then cost nothing.
+  Copy copy() const {
+    const Operands x = operands_of(next_[-1]);
+    return {x.id<CopySpec>(0),
+            x[2],
+            {x[3], x[4]},
+            x.slot(5),
+            x.id<Barrier>(6),
+            {x[8], x[9]},
+            static_cast<Ranks>(x[10]),
+            {x[11], x[12]},
+            next_[-1].c == 0 ? nullptr : &runs_};
+  }
+  Mma mma() const {
+    const Operands x = operands_of(next_[-1]);
+    Mma mma{x.id<MmaSpec>(0), x.slot(2), x.slot(3), x[4] != 0, x.slot(5)};
+    if (x.size() > 6) {
+      mma.in_a = {x[6], x[7]};
+      mma.in_b = {x[8], x[9]};
+      mma.live = {x[10], x[11]};
+      mma.live_depth = x[12];
+    }
+    return mma;
+  }
+  WaitMmas wait_mmas() const { return {operands_of(next_[-1]).slot(0)}; }
+  // Without its arguments.
+  Vector vector() const { return {operands_of(next_[-1]).id<VectorSpec>(0)}; }
+  Arrive arrive() const {
+    const Operands x = operands_of(next_[-1]);
+    return {x.id<Barrier>(0), static_cast<Ranks>(x[2])};
+  }
+  Wait wait() const {
+    const Operands x = operands_of(next_[-1]);
+    const BarrierId barrier = x.id<Barrier>(0);
+    return {barrier, x[2] - (phases_left_out_.empty() ? 0 : phases_left_out_[barrier.index])};
+  }
+
   // Gives the last instruction, an update, the value that it found.
   void answer(Count found) { registers_[static_cast<std::size_t>(next_[-1].target)] = found; }
   // What an array holds now. Empty if the code does not use it.
@@ -69,29 +113,29 @@ class Cursor {
   using Operation = RoleCode::Operation;
 
   void tell_watcher(const Operation& operation, const Operation* next);
-  Count operand(const Operation& operation, int index) {
-    return at(code_->operands[static_cast<std::size_t>(Count{operation.a} + index)]);
+  Operands operands_of(const Operation& operation) const {
+    return {registers_.data(),
+            {code_->operands.data() + operation.a, static_cast<std::size_t>(operation.b)}};
   }
-  // True if that made an instruction, and not just a run.
-  bool issue(const Operation& operation);
-  void issue_rare(const Operation& operation);
-  void check(const Operation& operation);
-  // Whatever is too rare to be worth its own case in `next`.
+  // Works through the operations before the next instruction.
+  Verb steer();
+  void check(const Operation& operation) const;
+  // Whatever is too rare to be worth its own case in `steer`.
   void carry_out(const Operation& operation);
   Count& element(const Operation& operation);
-  [[noreturn]] void fail(const Operation& operation, const std::string& problem) const;
+  [[noreturn]] void fail(const Operation& operation, std::string_view problem) const;
+  [[noreturn]] void fail_outside(const Operation& operation) const;
 
-  const LaunchCode* launch_ = nullptr;
   const RoleCode* code_;
   const Operation* next_;
-  BlockIndex block_;
-  bool is_checked_ = false;
+  std::vector<Count> registers_;
+  std::vector<Count> phases_left_out_;
   Count most_rounds_ = 16 * kMostRounds;
   LoopWatcher* watcher_ = nullptr;
   // A bit for each depth of loop. Loops that are nested more deeply are not watched.
   std::uint64_t watched_ = 0;
-  std::vector<Count> phases_left_out_;
-  std::vector<Count> registers_;
+  const LaunchCode* launch_ = nullptr;
+  BlockIndex block_;
   Instruction instruction_;
   std::vector<Count> arguments_;
   std::shared_ptr<std::vector<Run>> runs_;

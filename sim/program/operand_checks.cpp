@@ -2,201 +2,216 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "sim/base/text.hpp"
 
 namespace tilesim {
 namespace {
 
-using Problem = std::optional<std::string>;
-using Operands = std::span<const Count>;
+// The sentence is made apart from the checks, which run for every instruction.
+template <class Sentence>
+[[noreturn, gnu::cold, gnu::noinline]] void reject(Sentence sentence) {
+  throw OutOfRange(sentence());
+}
+
+void in_range(const char* what, Count value, Count end, std::string_view of = "") {
+  if (value < 0 || value >= end) {
+    reject([=] {
+      return fmt::format("{}{} is {}, but must be from 0{}.", what, printable(of), value,
+                         end == kNoLimit ? " up" : fmt::format(" to {}", end - 1));
+    });
+  }
+}
 
 class OperandChecks {
  public:
-  OperandChecks(const Program& program, const Launch& launch)
-      : program_(program), launch_(launch) {}
+  OperandChecks(const Program& program, const Launch& launch, Operands operands)
+      : program_(program), launch_(launch), x_(operands) {}
 
-  Problem of(Verb verb, Operands x, const std::vector<Run>* runs) const {
-    std::size_t place = 0;
-    for (const OperandGroup& group : operand_groups(verb)) {
-      if (Problem problem = of_declaration(group, x.subspan(place))) {
-        return problem;
-      }
-      place += group.width();
-    }
+  void of(Verb verb, const std::vector<Run>* runs) const {
     switch (verb) {
       case Verb::Copy:
-        return of_copy(x, runs);
+        return of_copy(runs);
       case Verb::Mma:
-        return of_mma(x);
+        return of_mma();
       case Verb::WaitMmas:
-        return in_range("pending", x[0], std::numeric_limits<int>::max());
+        return in_range("pending", x_[0], std::numeric_limits<int>::max());
       case Verb::Vector:
-        return of_vector(x);
+        return of_vector();
       case Verb::Arrive:
-        return of_ranks(x[2]);
+        of_barrier("barrier", 0);
+        return of_ranks(x_[2]);
       case Verb::Wait:
-        return in_range("phases", x[2], kNoLimit);
+        of_barrier("barrier", 0);
+        return in_range("phases", x_[2], kNoLimit);
       case Verb::Send:
       case Verb::Receive:
-        return of_message(x);
+        return of_message();
       default:
-        return std::nullopt;
+        return;
     }
   }
 
  private:
-  static Problem in_range(std::string_view what, Count value, Count end) {
-    if (value >= 0 && value < end) {
-      return std::nullopt;
-    }
-    return fmt::format("{} is {}, but must be from 0{}.", what, value,
-                       end == kNoLimit ? " up" : fmt::format(" to {}", end - 1));
-  }
-
   template <class Declaration>
-  static const Declaration& declared(const Declarations<Declaration>& all, Operands x) {
-    return all[Id<Declaration>{static_cast<std::uint16_t>(x[0] + x[1])}];
+  const Declaration& declared(std::string_view name, const Declarations<Declaration>& all,
+                              std::size_t place) const {
+    in_range("the subscript of ", x_[place + 1], std::ssize(all) - x_[place], name);
+    return all[x_.id<Declaration>(place)];
   }
 
-  Problem of_declaration(const OperandGroup& group, Operands x) const {
-    using Kind = OperandGroup::Kind;
-    if (group.kind < Kind::Copy || group.kind > Kind::Queue || (x[0] == group.usual && x[1] == 0)) {
-      return std::nullopt;
-    }
-    const std::array sizes{launch_.copies.size(),   launch_.mmas.size(),    launch_.vectors.size(),
-                           launch_.barriers.size(), launch_.buffers.size(), launch_.queues.size()};
-    Count further =
-        static_cast<Count>(
-            sizes[static_cast<std::size_t>(group.kind) - static_cast<std::size_t>(Kind::Copy)]) -
-        x[0];
-    if (group.kind == Kind::Barrier && further > 0) {
-      const Barrier& first = launch_.barriers[BarrierId{static_cast<std::uint16_t>(x[0])}];
+  void of_barrier(std::string_view name, std::size_t place) const {
+    Count further = std::ssize(launch_.barriers) - x_[place];
+    if (further > 0) {
+      const Barrier& first = launch_.barriers[BarrierId{static_cast<std::uint16_t>(x_[place])}];
       further = first.ring_slots > 0 ? first.ring_slots : further;
     }
-    return x[1] >= 0 && x[1] < further
-               ? std::nullopt
-               : in_range(fmt::format("the subscript of {}", group.name), x[1], further);
+    in_range("the subscript of ", x_[place + 1], further, name);
   }
 
-  Problem of_ranks(Count ranks) const {
-    return in_range("ranks", ranks, Count{1} << launch_.cluster_size);
-  }
-
-  Problem in_buffer(BufferId id, Count slot, Offset at, Extent box) const {
-    const Buffer& buffer = launch_.buffers[id];
-    if (slot < 0 || slot >= buffer.slots) {
-      return in_range("the slot of " + printable(buffer.name), slot, buffer.slots);
+  void of_arrival(std::size_t place) const {
+    if (x_[place] != BarrierId::kNone || x_[place + 1] != 0) {
+      of_barrier("arrive", place);
     }
-    if (std::min({at.row, at.column, box.rows, box.columns}) >= 0 &&
-        at.row <= buffer.extent.rows - box.rows &&
-        at.column <= buffer.extent.columns - box.columns) {
-      return std::nullopt;
-    }
-    return fmt::format("{}x{} elements at ({}, {}) lie outside the buffer {}, which is {}x{}.",
-                       box.rows, box.columns, at.row, at.column, printable(buffer.name),
-                       buffer.extent.rows, buffer.extent.columns);
   }
 
-  static Problem in_tensor(const Tensor& tensor, Count matrix, Offset at, Offset limit) {
+  void of_ranks(Count ranks) const { in_range("ranks", ranks, Count{1} << launch_.cluster_size); }
+
+  static void in_buffer(const Buffer& buffer, Count slot, Offset at, Extent box) {
+    in_range("the slot of ", slot, buffer.slots, buffer.name);
+    if (std::min({at.row, at.column, box.rows, box.columns}) < 0 ||
+        at.row > buffer.extent.rows - box.rows || at.column > buffer.extent.columns - box.columns) {
+      reject([=, &buffer] {
+        return fmt::format("{}x{} elements at ({}, {}) lie outside the buffer {}, which is {}x{}.",
+                           box.rows, box.columns, at.row, at.column, printable(buffer.name),
+                           buffer.extent.rows, buffer.extent.columns);
+      });
+    }
+  }
+
+  static void in_tensor(const Tensor& tensor, Count matrix, Offset at, Offset limit) {
     if (at.row >= limit.row || at.column >= limit.column) {
-      return std::nullopt;
+      return;
     }
-    if (matrix < 0 || matrix >= tensor.batch) {
-      return in_range("the matrix of " + printable(tensor.name), matrix, tensor.batch);
-    }
+    in_range("the matrix of ", matrix, tensor.batch, tensor.name);
     const Extent extent = tensor.extent_of(matrix);
-    if (at.row >= 0 && at.column >= 0 && at.row < extent.rows && at.column < extent.columns) {
-      return std::nullopt;
+    if (at.row < 0 || at.column < 0 || at.row >= extent.rows || at.column >= extent.columns) {
+      reject([=, &tensor] {
+        return fmt::format(
+            "the box starts at ({}, {}), outside the tensor {}, which is {}x{}. To mask it, give a "
+            "limit.",
+            at.row, at.column, printable(tensor.name), extent.rows, extent.columns);
+      });
     }
-    return fmt::format(
-        "the box starts at ({}, {}), outside the tensor {}, which is {}x{}. To mask it, give a "
-        "limit.",
-        at.row, at.column, printable(tensor.name), extent.rows, extent.columns);
   }
 
-  static Problem of_runs(const Tensor& tensor, Extent box, const std::vector<Run>& runs) {
+  static void of_runs(const Tensor& tensor, Extent box, const std::vector<Run>& runs) {
     const Count elements = tensor.batch * tensor.extent.area();
     Count all = 0;
     for (const Run& run : runs) {
       if (run.address < 0 || run.address > elements - run.length) {
-        return fmt::format("a run of {} from {} lies outside the tensor {}, which has {}.",
-                           run.length, run.address, printable(tensor.name),
-                           counted(elements, "element"));
+        reject([elements, &run, &tensor] {
+          return fmt::format("a run of {} from {} lies outside the tensor {}, which has {}.",
+                             run.length, run.address, printable(tensor.name),
+                             counted(elements, "element"));
+        });
+      }
+      if (run.to < 0 || std::max(run.to, all) > box.area() - run.length) {
+        reject([box, &run] {
+          return fmt::format("a run of {} to {} overflows the box, which has {}.", run.length,
+                             run.to, counted(box.area(), "element"));
+        });
       }
       all += run.length;
-      if (run.to < 0 || std::max(run.to, all - run.length) > box.area() - run.length) {
-        return fmt::format("a run of {} to {} overflows the box, which has {}.", run.length, run.to,
-                           counted(box.area(), "element"));
-      }
     }
-    return std::nullopt;
   }
 
-  Problem of_copy(Operands x, const std::vector<Run>* runs) const {
-    const CopySpec& spec = declared(launch_.copies, x);
+  void of_copy(const std::vector<Run>* runs) const {
+    const CopySpec& spec = declared("copy", launch_.copies, 0);
     const Tensor& tensor = program_.tensors[spec.tensor];
-    if (x[10] != 0 && spec.kind != CopyKind::Load) {
-      return "only a load can go to other ranks.";
+    of_arrival(6);
+    if (x_[10] != 0 && spec.kind != CopyKind::Load) {
+      reject([] { return "only a load can go to other ranks."; });
     }
-    for (Problem problem :
-         {runs != nullptr ? of_runs(tensor, spec.box, *runs)
-                          : in_tensor(tensor, x[2], {x[3], x[4]}, {x[11], x[12]}),
-          in_buffer(spec.buffer, x[5], {x[8], x[9]}, spec.box), of_ranks(x[10]),
-          spec.previous ? in_buffer(spec.previous, 0, {x[8], x[9]}, spec.box) : Problem(),
-          in_range("matrix", runs != nullptr ? x[2] : 0, 1)}) {
-      if (problem) {
-        return problem;
-      }
+    if (runs != nullptr) {
+      of_runs(tensor, spec.box, *runs);
+    } else {
+      in_tensor(tensor, x_[2], {x_[3], x_[4]}, {x_[11], x_[12]});
     }
-    return std::nullopt;
+    in_buffer(launch_.buffers[spec.buffer], x_[5], {x_[8], x_[9]}, spec.box);
+    of_ranks(x_[10]);
+    if (spec.previous) {
+      in_buffer(launch_.buffers[spec.previous], 0, {x_[8], x_[9]}, spec.box);
+    }
+    in_range("matrix", runs != nullptr ? x_[2] : 0, 1);
   }
 
-  Problem of_mma(Operands x) const {
-    const MmaSpec& spec = declared(launch_.mmas, x);
-    const Count m = std::min(spec.m, x[10]);
-    const Count n = std::min(spec.n, x[11]);
-    const Count k = std::min(spec.k, x[12]);
-    for (Problem problem :
-         {in_buffer(spec.a, x[2], {x[6], x[7]}, swapped_if(spec.transpose_a, Extent{m, k})),
-          in_buffer(spec.b, x[3], {x[8], x[9]}, swapped_if(spec.transpose_b, Extent{k, n})),
-          in_buffer(spec.target, x[5], {}, {m, n})}) {
-      if (problem) {
-        return problem;
-      }
-    }
-    return std::nullopt;
+  void of_mma() const {
+    const MmaSpec& spec = declared("mma", launch_.mmas, 0);
+    const Count m = std::min(spec.m, x_[10]);
+    const Count n = std::min(spec.n, x_[11]);
+    const Count k = std::min(spec.k, x_[12]);
+    const Declarations<Buffer>& buffers = launch_.buffers;
+    in_buffer(buffers[spec.a], x_[2], {x_[6], x_[7]}, swapped_if(spec.transpose_a, Extent{m, k}));
+    in_buffer(buffers[spec.b], x_[3], {x_[8], x_[9]}, swapped_if(spec.transpose_b, Extent{k, n}));
+    in_buffer(buffers[spec.target], x_[5], {}, {m, n});
   }
 
-  Problem of_vector(Operands x) const {
-    const std::size_t wanted = declared(launch_.vectors, x).meaning.parameters.size();
-    if (x.size() - 2 == wanted) {
-      return std::nullopt;
+  void of_vector() const {
+    const std::size_t wanted = declared("vector", launch_.vectors, 0).meaning.parameters.size();
+    if (const std::size_t given = x_.size() - 2; given != wanted) {
+      reject([=] {
+        return fmt::format("the vector work takes {}, and is given {}.",
+                           counted(static_cast<Count>(wanted), "argument"), given);
+      });
     }
-    return fmt::format("the vector work takes {}, and is given {}.",
-                       counted(static_cast<Count>(wanted), "argument"), x.size() - 2);
   }
 
-  Problem of_message(Operands x) const {
+  void of_message() const {
+    declared("queue", launch_.queues, 0);
+    const Buffer& buffer = declared("buffer", launch_.buffers, 3);
+    of_arrival(10);
     if (!launch_.pinned) {
-      return "only a pinned launch can send messages.";
+      reject([] { return "only a pinned launch can send messages."; });
     }
-    const Problem peer = in_range("peer", x[2], launch_.blocks());
-    if (peer || x[8] <= 0 || x[9] <= 0) {
-      return peer.value_or("the box of a message is empty.");
+    in_range("peer", x_[2], launch_.blocks());
+    if (x_[8] <= 0 || x_[9] <= 0) {
+      reject([] { return "the box of a message is empty."; });
     }
-    return in_buffer({static_cast<std::uint16_t>(x[3] + x[4])}, x[5], {x[6], x[7]}, {x[8], x[9]});
+    in_buffer(buffer, x_[5], {x_[6], x_[7]}, {x_[8], x_[9]});
   }
 
   const Program& program_;
   const Launch& launch_;
+  Operands x_;
 };
 
 }  // namespace
 
-std::optional<std::string> problem_with(const Program& program, const Launch& launch, Verb verb,
-                                        std::span<const Count> operands,
-                                        const std::vector<Run>* runs) {
-  return OperandChecks(program, launch).of(verb, operands, runs);
+[[gnu::flatten]] void check_operands(const Program& program, const Launch& launch, Verb verb,
+                                     Operands operands, const std::vector<Run>* runs) {
+  OperandChecks(program, launch, operands).of(verb, runs);
+}
+
+bool is_always_in_range(const Program& program, const Launch& launch,
+                        const Statement& instruction) {
+  std::vector<Count> values;
+  for (const Index& operand : instruction.operands) {
+    // Of a vector's arguments only the number counts.
+    if (!operand.constant() && (instruction.verb != Verb::Vector || values.size() < 2)) {
+      return false;
+    }
+    values.push_back(operand.constant().value_or(0));
+  }
+  std::vector<std::int32_t> places(values.size());
+  std::iota(places.begin(), places.end(), 0);
+  try {
+    check_operands(program, launch, instruction.verb, {values.data(), places}, nullptr);
+  } catch (const OutOfRange&) {
+    return false;
+  }
+  return instruction.body.empty();
 }
 
 }  // namespace tilesim

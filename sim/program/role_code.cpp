@@ -285,9 +285,9 @@ class Compiler {
     }
     const std::vector<Index> operands =
         for_values_ ? statement.operands : timed_operands(statement);
-    add(lines, {Opcode::Issue, statement.verb, statement.target ? home_of(*statement.target) : 0,
-                list(operands, lines), static_cast<Register>(operands.size()),
-                statement.body.empty() ? 0 : 1});
+    add(lines, {statement.verb == Verb::Run ? Opcode::AddRun : Opcode::Issue, statement.verb,
+                statement.target ? home_of(*statement.target) : 0, list(operands, lines),
+                static_cast<Register>(operands.size()), statement.body.empty() ? 0 : 1});
   }
 
   void compile(const Statement& statement, Lines& lines) {

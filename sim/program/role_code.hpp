@@ -37,7 +37,8 @@ struct RoleCode {
     // Counts a round of a `while` in `target`.
     CountRound,
     BeginRuns,
-    // `a` is the first of its operands in `operands`, and `b` their number.
+    // Of both: `a` is the first of the operands in `operands`, and `b` their number.
+    AddRun,
     Issue,
     End,
   };
@@ -51,6 +52,8 @@ struct RoleCode {
     Register c = 0;
     // Of `EnterLoop` and `NextRound`: its place in `loops`.
     std::int32_t loop = 0;
+    // Of `Issue`: whether its operands may be out of range.
+    bool is_checked = false;
   };
 
   // A `For`.

@@ -114,8 +114,8 @@ std::map<int, Bytes> AddressMap::holdings(TensorId id, bool replicas) const {
 }
 
 // A shard has granules of its own, counted from its corner and named by their first elements.
-Piece AddressMap::placed_piece(TensorId id, Count matrix, Offset at, Extent wanted,
-                               int member) const {
+[[gnu::noinline]] Piece AddressMap::placed_piece(TensorId id, Count matrix, Offset at,
+                                                 Extent wanted, int member) const {
   const Tensor& tensor = program_.tensors[id];
   const Layout& layout = layouts_[id.index];
   const Shard shard = program_.pes.shard_at(at.row, at.column, member, tensor.extent_of(matrix),
@@ -132,8 +132,8 @@ Piece AddressMap::placed_piece(TensorId id, Count matrix, Offset at, Extent want
           {at.row - row, at.column - column}};
 }
 
-int AddressMap::spread_home(TensorId id, Count matrix, Offset at, std::uint64_t key,
-                            Span<int> members) const {
+[[gnu::noinline]] int AddressMap::spread_home(TensorId id, Count matrix, Offset at,
+                                              std::uint64_t key, Span<int> members) const {
   const Tensor& tensor = program_.tensors[id];
   const Layout& layout = layouts_[id.index];
   const std::span<const int> homes = homes_of(tensor, members);

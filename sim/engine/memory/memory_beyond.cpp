@@ -4,7 +4,7 @@
 // the host.
 namespace tilesim {
 
-Count MemorySystem::sip_of(int memory) const {
+[[gnu::noinline]] Count MemorySystem::sip_of(int memory) const {
   const Machine& machine = topology_.machine;
   const Count memories = topology_.floorplan.memories;
   if (const int pe = memory - first_scratchpad(machine, topology_.floorplan); pe >= 0) {
@@ -36,7 +36,7 @@ Time MemorySystem::serve_on_chip(int memory, Bytes bytes, bool reads, bool is_ow
   return std::max(carried, meet(cause, port, port.reserve(now, service)));
 }
 
-Time MemorySystem::use_on_chip(const Access& access, bool reads) {
+[[gnu::noinline]] Time MemorySystem::use_on_chip(const Access& access, bool reads) {
   const Path& path = path_of(access);
   (reads ? traffic_.loaded : traffic_.stored) += access.bytes;
   begin_trip(Cause::SramTrip, path);

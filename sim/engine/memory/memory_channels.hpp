@@ -25,15 +25,19 @@ class MemoryChannels {
       service = scaled(service, (burst_ * bursts).real() / bytes.real());
     }
     Time done = whole.reserve(now, service);
-    const Count used = channels > 1 ? std::min(bursts, channels) : 0;
-    const auto first = static_cast<Count>(hashed(key, 32));
-    for (Count index = 0; index < used; ++index) {
-      const Count share = EvenShares<Count>{bursts, channels}.of(index).size();
-      Resource& channel = channels_[static_cast<std::size_t>((first + index) % channels)];
-      const Time start = std::max(now, channel.free_at());
-      channel.reserve(now, service / bursts * share * channels);
+    if (channels == 1) {
+      return done;
+    }
+    const Time round = service / bursts * channels;
+    const Count rounds = bursts / channels;
+    const Count extra = bursts % channels;
+    std::size_t next = hashed(key, 32) % channels_.size();
+    for (Count index = 0; index < std::min(bursts, channels); ++index) {
+      Resource& channel = channels_[next];
       // The time of one burst is part of the memory's latency.
-      done = std::max(done, start + service);
+      done = std::max(done, std::max(now, channel.free_at()) + service);
+      channel.reserve(now, round * (index < extra ? rounds + 1 : rounds));
+      next = next + 1 == channels_.size() ? 0 : next + 1;
     }
     return done;
   }

@@ -64,6 +64,9 @@ const Path& MemorySystem::path_of(const Access& access) {
 
 Trail MemorySystem::explain(CriticalPath& path, Trail origin, Moment port, Time done,
                             LoadTag load) {
+  if (!path.is_recording()) {
+    return 0;
+  }
   const Holdup& holdup = latest_.holdup;
   const Time served = std::max(holdup.until, port.time);
   const Trail queued = holdup.until >= port.time ? path.add(origin, holdup, load) : port.trail;
@@ -141,7 +144,7 @@ double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now
   return padding.real() * machine.cache.padding_cost * (joins ? 1 - machine.cube.share_saving : 1);
 }
 
-Time MemorySystem::read_padding(const Access& access, Bytes padding) {
+[[gnu::noinline]] Time MemorySystem::read_padding(const Access& access, Bytes padding) {
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
   CacheBanks& banks = memories_[static_cast<std::size_t>(client.memory)].banks;
   const Time now = access.now;
@@ -164,8 +167,8 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
   const Time now = access.now;
   traffic_.loaded += access.bytes;
-  begin_trip(nearest_trip(), path);
   if (memory.cache == nullptr) {
+    begin_trip(Cause::MemoryTrip, path);
     traffic_.memory_read += access.bytes;
     const Time fetched =
         memory.bursts.serve(memory.channels, now, access.key, access.bytes,
@@ -191,11 +194,16 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   const double carried = unmerged * access.rows.request_cost;
   traffic_.cache_read += Bytes(static_cast<Count>(unmerged));
   const double served = carried + padding_work(memory.banks.half(client.half), padding, now);
-  const Time read = meet(Cause::Cache, memory.banks.half(client.half),
-                         memory.banks.reserve_half(client.half, now, cache_read_(served)));
-  const Time sent = std::max(read, cross(path.to_pe, now, carried + padding.real() * (1 - merged)));
-  if (ready > std::max(sent, access.port_done)) {
-    blame_fill(memory, now, ready);
+  const Time read = memory.banks.reserve_half(client.half, now, cache_read_(served));
+  const Time crossed = path.to_pe.carry(now, carried + padding.real() * (1 - merged));
+  const Time sent = std::max(read, crossed);
+  if (access.is_explained) {
+    begin_trip(Cause::CacheTrip, path);
+    meet(Cause::Cache, memory.banks.half(client.half), read);
+    path.to_pe.blame(latest_.holdup, crossed);
+    if (ready > std::max(sent, access.port_done)) {
+      blame_fill(memory, now, ready);
+    }
   }
   const Time latency =
       memory.banks.latency(now, client.half, access.rows.queueing) + path.round_trip;
@@ -214,7 +222,7 @@ Time MemorySystem::read(const Access& access, Bytes padding) {
   return answered;
 }
 
-Time MemorySystem::write(const Access& access, double passes) {
+[[gnu::noinline, gnu::flatten]] Time MemorySystem::write(const Access& access, double passes) {
   if (is_on_chip(access)) [[unlikely]] {
     return use_on_chip(access, false);
   }

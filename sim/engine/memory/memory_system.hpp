@@ -14,6 +14,8 @@
 
 namespace tilesim {
 
+inline constexpr RowPattern kPlainRows{};
+
 // One piece on its way between a PE and a memory.
 struct Access {
   int member = 0;
@@ -23,13 +25,15 @@ struct Access {
   Time now{};
   // When the PE's own port has passed the last of it.
   Time port_done{};
-  RowPattern rows{};
+  const RowPattern& rows = kPlainRows;
   // Where it lies in the tile that `key` names.
   ByteBox box{0, 0, 1, bytes.count()};
   // Of a multicast, in place of the member's own path.
   const Path* tree = nullptr;
   // How much later its last line comes, because other blocks' lines pass the port among its own.
   Time mixed{};
+  // False if `explain` will not need to know what it met.
+  bool is_explained = true;
 };
 
 // When an update has left the queues on its way, and when its answer is back at the PE.

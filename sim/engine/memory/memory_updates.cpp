@@ -34,8 +34,8 @@ Updated MemorySystem::peek(Memory& memory, const Access& access, Time carried) {
   return {served, std::max(served, filled) + memory.banks.latency(now) + round_trip};
 }
 
-Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
-                             const RowAddresses& box) {
+[[gnu::noinline]] Updated MemorySystem::update(const Access& access, const UpdatePattern& pattern,
+                                               const RowAddresses& box) {
   if (is_on_chip(access)) [[unlikely]] {
     const Time done = use_on_chip(access, pattern.kind == AtomicKind::Load);
     return {done, done};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tilesim {
 namespace {
@@ -14,7 +15,7 @@ constexpr Bytes kLine{128};
 TileCache::TileCache(Bytes capacity)
     : capacity_(capacity), entries_(1), buckets_(std::size_t{1} << bucket_bits_, kEnd) {}
 
-Bytes TileCache::hold_part(Tile& tile, const ByteBox& box) {
+[[gnu::noinline]] Bytes TileCache::hold_part(Tile& tile, const ByteBox& box) {
   if (box.byte + box.width <= tile.width && Bytes((box.row + box.rows) * tile.width) <= tile.held) {
     return {};
   }
@@ -33,10 +34,18 @@ Bytes TileCache::hold_part(Tile& tile, const ByteBox& box) {
 }
 
 TileCache::Index TileCache::insert(std::uint64_t key) {
-  if (free_.empty()) {
-    free_.push_back(static_cast<Index>(entries_.size()));
-    entries_.emplace_back();
+  if (free_ == kEnd) {
+    grow();
   }
+  const Index index = std::exchange(free_, entries_[free_].next_in_bucket);
+  entries_[index] = {.key = key};
+  add_to_bucket(index);
+  return index;
+}
+
+[[gnu::noinline]] void TileCache::grow() {
+  free_ = static_cast<Index>(entries_.size());
+  entries_.emplace_back();
   if (entries_.size() * kBucketsPerEntry > buckets_.size()) {
     ++bucket_bits_;
     buckets_.assign(buckets_.size() * 2, kEnd);
@@ -44,11 +53,6 @@ TileCache::Index TileCache::insert(std::uint64_t key) {
       add_to_bucket(index);
     }
   }
-  const Index index = free_.back();
-  free_.pop_back();
-  entries_[index] = {.key = key};
-  add_to_bucket(index);
-  return index;
 }
 
 void TileCache::add_to_bucket(Index index) {
@@ -65,7 +69,7 @@ void TileCache::evict(Index index) {
   *link = entries_[index].next_in_bucket;
   unlink(index);
   used_ -= Bytes(entries_[index].room);
-  free_.push_back(index);
+  entries_[index].next_in_bucket = std::exchange(free_, index);
   if (entries_[index].tile.width == 0) {
     parts_.erase(index);
   }
@@ -80,10 +84,13 @@ Bytes TileCache::resize_newest(Bytes room) {
   if (used_ <= capacity_) {
     return {};
   }
-  const Bytes stale = std::min(stale_, used_ - capacity_);
-  stale_ -= stale;
-  used_ -= stale;
-  Bytes written_back(std::llround(stale.real() * stale_dirty_part_));
+  Bytes written_back;
+  if (stale_ > Bytes(0)) {
+    const Bytes stale = std::min(stale_, used_ - capacity_);
+    stale_ -= stale;
+    used_ -= stale;
+    written_back = Bytes(std::llround(stale.real() * stale_dirty_part_));
+  }
   while (used_ > capacity_ && entries_[kEnd].newer != newest) {
     const Index oldest = entries_[kEnd].newer;
     written_back += entries_[oldest].tile.dirty ? entries_[oldest].tile.held : Bytes(0);

@@ -75,7 +75,8 @@ class TileCache {
   // Entry 0 closes the LRU ring and ends every chain.
   static constexpr Index kEnd = 0;
 
-  struct Entry {
+  // One line of the host's cache.
+  struct alignas(64) Entry {
     std::uint64_t key = 0;
     Index next_in_bucket = kEnd;
     Index newer = kEnd;
@@ -102,6 +103,8 @@ class TileCache {
 
   Bytes hold_part(Tile& tile, const ByteBox& box);
   Index insert(std::uint64_t key);
+  // Adds an unused entry.
+  void grow();
   void add_to_bucket(Index index);
   void evict(Index index);
 
@@ -112,7 +115,8 @@ class TileCache {
   Bytes stale_;
   double stale_dirty_part_ = 0;
   std::vector<Entry> entries_;
-  std::vector<Index> free_;
+  // The first of a chain of unused entries.
+  Index free_ = kEnd;
   int bucket_bits_ = 8;
   std::vector<Index> buckets_;
   // What the other tiles hold.

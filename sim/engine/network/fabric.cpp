@@ -28,7 +28,7 @@ Fabric::Fabric(const Topology& topology)
                      return link.buffer.has_value();
                    })) {}
 
-const Path& Fabric::path(int pe, int memory) {
+[[gnu::noinline]] const Path& Fabric::path(int pe, int memory) {
   const auto [entry, is_new] = paths_.try_emplace(pair_key(pe, memory));
   if (is_new) {
     const Wiring& wiring = topology_.network.wiring();

@@ -52,7 +52,7 @@ Tree smallest_tree(Fabric& fabric, int source, const std::vector<int>& ends) {
 
 }  // namespace
 
-const Path& MulticastGroup::tree_from(int memory) {
+[[gnu::noinline]] const Path& MulticastGroup::tree_from(int memory) {
   const auto [entry, is_new] = trees_.try_emplace(memory);
   if (is_new) {
     const Topology& topology = fabric_.topology();

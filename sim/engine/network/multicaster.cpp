@@ -95,7 +95,8 @@ void Multicaster::look_ahead(Reader& reader) {
   }
 }
 
-Multicaster::Outcome Multicaster::ask(RoleRun& role, const Transfer& load, Time now) {
+[[gnu::noinline]] Multicaster::Outcome Multicaster::ask(RoleRun& role, const Transfer& load,
+                                                        Time now) {
   const auto found = readers_.find(&role);
   if (found == readers_.end() || load.gathered || shareable(load.copy).area() == 0) {
     return Outcome::Alone;

@@ -63,6 +63,11 @@ bool DmaChannel::submit(Transfer& transfer, Time now) {
     complete(transfer);
     return true;
   }
+  enqueue(transfer);
+  return false;
+}
+
+[[gnu::noinline]] void DmaChannel::enqueue(const Transfer& transfer) {
   // Of the warps that wait to issue an atomic, the oldest go first.
   auto place = queue_.end();
   while (is_threads_atomic(transfer) && place != queue_.begin() && is_threads_atomic(place[-1]) &&
@@ -70,10 +75,9 @@ bool DmaChannel::submit(Transfer& transfer, Time now) {
     --place;
   }
   queue_.insert(place, transfer);
-  return false;
 }
 
-void DmaChannel::resume(Time now) {
+[[gnu::noinline, gnu::flatten]] void DmaChannel::resume(Time now) {
   const Trail waited = std::exchange(next_attempt_, {kNever}).trail;
   while (!queue_.empty()) {
     Transfer& transfer = queue_.front();
@@ -121,7 +125,7 @@ Moment DmaChannel::admission(const Transfer& transfer, Bytes bytes, Time now) {
   return start;
 }
 
-void DmaChannel::send_padding(Transfer& transfer, Time now) {
+[[gnu::noinline]] void DmaChannel::send_padding(Transfer& transfer, Time now) {
   const CopyCost& cost = *transfer.cost;
   const Extent box = cost.spec->box;
   const double rows = cost.requests_padding ? static_cast<double>(box.rows) : 0;
@@ -152,7 +156,7 @@ Time DmaChannel::mixed_in(const Transfer& transfer, Time now) const {
   return scaled(transfer.port_done.time - now, others * context_.machine.pe.dma.interleaving);
 }
 
-bool DmaChannel::send(Transfer& transfer, Time now) {
+[[gnu::noinline, gnu::flatten]] bool DmaChannel::send(Transfer& transfer, Time now) {
   const Copy& copy = transfer.copy;
   const CopyCost& cost = *transfer.cost;
   const Extent& extent = transfer.extent;
@@ -262,11 +266,17 @@ void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
   const ByteBox box = cached_part(piece, cost);
   const Path* tree =
       transfer.multicast ? &transfer.multicast->group->tree_from(piece.memory) : nullptr;
-  const Access access{member_,   piece.memory,
-                      piece.key, bytes,
-                      now,       transfer.port_done.time,
-                      cost.rows, box,
-                      tree,      mixed_in(transfer, now)};
+  const Access access{member_,
+                      piece.memory,
+                      piece.key,
+                      bytes,
+                      now,
+                      transfer.port_done.time,
+                      cost.rows,
+                      box,
+                      tree,
+                      mixed_in(transfer, now),
+                      context_.path.is_recording()};
   Time done{};
   Time retired{};
   if (in_l1) {

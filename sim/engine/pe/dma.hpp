@@ -84,6 +84,7 @@ class DmaChannel {
     bool ends_transfer;
   };
 
+  void enqueue(const Transfer& transfer);
   bool send(Transfer& transfer, Time now);
   void send_piece(Transfer& transfer, const Piece& piece, Time now);
   // Of a box that lies wholly outside its tensor.

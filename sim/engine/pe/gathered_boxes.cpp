@@ -2,8 +2,9 @@
 
 namespace tilesim {
 
-GatheredBoxes::GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost) {
+[[gnu::noinline]] GatheredBoxes::GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost) {
   const Extent matrix = cost.tensor->extent;
+  boxes.reserve(runs.size());
   const auto add = [&](const Box& box) {
     elements += box.extent.area();
     requests += cost.requests(box.extent);

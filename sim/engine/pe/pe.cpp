@@ -26,13 +26,16 @@ void Pe::start(Block& block, Moment start) {
   for (RoleRun& role : block.roles) {
     role.time = start.time;
     role.trail = start.trail;
-    role.instruction = role.cursor.next();
+    role.verb = role.cursor.advance();
+    role.seniority = roles_started_++;
     roles_.push_back(&role);
+    ready_.push(role);
   }
   wake_at(start.time);
 }
 
-void Pe::act() {
+// The whole of a usual step is inlined here, and what is rare is marked to stay out.
+[[gnu::flatten]] void Pe::act() {
   if (now() >= context_.next_epoch) {
     context_.on_epoch();
   }
@@ -40,17 +43,11 @@ void Pe::act() {
   Time next = kNever;
   while (true) {
     DmaChannel& channel = loads_.next_attempt() <= stores_.next_attempt() ? loads_ : stores_;
-    RoleRun* earliest = nullptr;
-    Time second = channel.next_attempt();
-    next = second;
-    for (RoleRun* role : roles_) {
-      second = std::min(second, std::max(next, role->time));
-      earliest = role->time < next ? role : earliest;
-      next = std::min(next, role->time);
-    }
-    if (earliest != nullptr) {
-      if (!run(*earliest, second)) {
-        next = earliest->time;
+    next = channel.next_attempt();
+    if (ready_.first_time() < next) {
+      RoleRun& role = ready_.pop();
+      if (!run(role, std::min(next, ready_.first_time()))) {
+        next = role.time;
         break;
       }
     } else if (next <= now()) {
@@ -63,60 +60,76 @@ void Pe::act() {
   wake_at(next);
 }
 
-// `std::visit` calls through a table for so many alternatives, which a step's few cannot afford.
-inline bool Pe::execute_next(RoleRun& role) {
-  const Instruction& next = *role.instruction;
-  if (const auto* copy = std::get_if<Copy>(&next)) {
-    return execute(role, *copy);
+bool Pe::execute_next(RoleRun& role) {
+  switch (role.verb) {
+    case Verb::Copy:
+      return execute(role, role.cursor.copy());
+    case Verb::Mma:
+      return context_.machine.pe.matrix.dataflow
+                 ? execute_rare(role)
+                 : multiply(role, context_.costs->mmas[role.cursor.mma().spec.index]);
+    case Verb::WaitMmas:
+      return execute(role, role.cursor.wait_mmas());
+    case Verb::Vector:
+      return execute(role, role.cursor.vector());
+    case Verb::Arrive:
+      return execute(role, role.cursor.arrive());
+    case Verb::Wait:
+      return execute(role, role.cursor.wait());
+    default:
+      return execute_rare(role);
   }
-  if (const auto* wait = std::get_if<Wait>(&next)) {
-    return execute(role, *wait);
-  }
-  if (const auto* mma = std::get_if<Mma>(&next)) {
-    return execute(role, *mma);
-  }
-  if (const auto* wait = std::get_if<WaitMmas>(&next)) {
-    return execute(role, *wait);
-  }
-  if (const auto* vector = std::get_if<Vector>(&next)) {
-    return execute(role, *vector);
-  }
-  return std::visit([&](const auto& other) { return execute(role, other); }, next);
+}
+
+[[gnu::noinline]] bool Pe::execute_rare(RoleRun& role) {
+  return std::visit([&](const auto& any) { return execute(role, any); }, role.cursor.instruction());
 }
 
 bool Pe::run(RoleRun& role, Time limit) {
-  const Time horizon = now() + context_.horizon;
+  const Time present = now();
+  const Time horizon = present + context_.horizon;
+  const bool is_watched = context_.sources || context_.observer != nullptr;
+  bool is_ahead = false;
   reschedule_ = false;
   do {
-    const bool is_copy =
-        role.instruction != nullptr && std::holds_alternative<Copy>(*role.instruction);
-    if (!is_copy && role.issuing_until.time > role.time) {
+    const Verb verb = role.verb;
+    if (verb != Verb::Copy && role.issuing_until.time > role.time) {
       pass_time(role, PeState::Overhead, role.issuing_until);
       continue;
     }
-    if (role.instruction == nullptr) {
-      tell_observer(role);
-      std::erase(roles_, &role);
-      if (std::get<const RoleRun*>(last_sums_) == &role) {
-        last_sums_ = {};
-      }
-      Moment end = role.mmas_done.empty() ? Moment{} : role.mmas_done.back();
-      end.keep_later({role.time, role.trail});
-      note_end(end, end);
-      context_.finish(*role.block->cluster, end.time);
+    if (verb == Verb::Return) {
+      end(role);
       return true;
     }
-    if (role.time > now() &&
-        (is_copy || role.time > horizon || std::holds_alternative<Fence>(*role.instruction) ||
-         std::holds_alternative<Update>(*role.instruction))) {
-      return false;
+    const bool meets_other_pes = verb == Verb::Copy || verb == Verb::Fence || verb == Verb::Update;
+    if (role.time > (meets_other_pes ? present : horizon)) {
+      is_ahead = true;
+      break;
     }
-    tell_observer(role);
+    if (is_watched) {
+      tell_observer(role);
+    }
     if (execute_next(role)) {
-      role.instruction = role.cursor.next();
+      role.verb = role.cursor.advance();
     }
   } while (role.time <= limit && !reschedule_);
-  return true;
+  if (role.parked == Parked::No) {
+    ready_.push(role);
+  }
+  return !is_ahead;
+}
+
+[[gnu::noinline]] void Pe::end(RoleRun& role) {
+  tell_observer(role);
+  std::erase(roles_, &role);
+  std::erase_if(in_line_, [&](const InLineWork& work) { return work.role == &role; });
+  if (std::get<const RoleRun*>(last_sums_) == &role) {
+    last_sums_ = {};
+  }
+  Moment last = role.mmas_done.empty() ? Moment{} : role.mmas_done.back();
+  last.keep_later({role.time, role.trail});
+  note_end(last, last);
+  context_.finish(*role.block->cluster, last.time);
 }
 
 void Pe::tell_observer(RoleRun& role) const {
@@ -125,8 +138,9 @@ void Pe::tell_observer(RoleRun& role) const {
   }
   if (context_.observer != nullptr) [[unlikely]] {
     const auto index = static_cast<std::size_t>(&role - role.block->roles.data());
-    context_.observer->role_reaches({member_, role.block->index, index}, role.instruction,
-                                    role.time);
+    context_.observer->role_reaches(
+        {member_, role.block->index, index},
+        role.verb == Verb::Return ? nullptr : &role.cursor.instruction(), role.time);
   }
 }
 
@@ -155,10 +169,11 @@ void Pe::park(RoleRun& role, Parked reason, PeState state) {
   reschedule_ = true;
 }
 
-void Pe::release(RoleRun& role, Time time) {
+[[gnu::noinline]] void Pe::release(RoleRun& role, Time time) {
   role.time = std::max(role.parked_at, time);
   role.parked = Parked::No;
   ledger_.close(role.parked_state, role.time);
+  ready_.push(role);
   reschedule_ = true;
   if (!acting_) {
     wake_at(role.time);
@@ -240,9 +255,6 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
 }
 
 bool Pe::execute(RoleRun& role, const Mma& mma) {
-  if (!context_.machine.pe.matrix.dataflow) [[likely]] {
-    return multiply(role, context_.costs->mmas[mma.spec.index]);
-  }
   const Sums sums{&role, context_.launch->mmas[mma.spec].target.index, mma.target_slot};
   const Accumulation from = std::exchange(last_sums_, sums) == sums ? Accumulation::FromLastMma
                                                                     : Accumulation::FromTarget;

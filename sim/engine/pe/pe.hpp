@@ -5,6 +5,7 @@
 
 #include "sim/engine/pe/dma.hpp"
 #include "sim/engine/pe/fence_unit.hpp"
+#include "sim/engine/pe/role_queue.hpp"
 #include "sim/engine/pe/time_ledger.hpp"
 #include "sim/engine/timeline.hpp"
 
@@ -42,10 +43,28 @@ class Pe : public Actor {
              int pes) const;
 
  private:
+  // A role's latest vector operation or warp-level MMA, without its tail.
+  struct InLineWork {
+    RoleRun* role = nullptr;
+    Time start{};
+    Time end{};
+    // When it would end if no unit had a backlog.
+    Time unqueued_end{};
+    // With the PE to itself: its time, and the part of that time for which it needs the matrix,
+    // vector, special and scratchpad units.
+    Time length{};
+    std::array<double, 4> use{};
+    // The part of its speed that it loses beside an asynchronous MMA.
+    double slowed_by = 0;
+    PeState state = PeState::Vector;
+  };
+
   void act() override;
   // Runs a role until it parks, ends, or reaches `limit`. False if it must wait for the simulation.
   bool run(RoleRun& role, Time limit);
   bool execute_next(RoleRun& role);
+  bool execute_rare(RoleRun& role);
+  void end(RoleRun& role);
   void tell_observer(RoleRun& role) const;
   void park(RoleRun& role, Parked reason, PeState state);
   void arrive_here(Block& block, BarrierId barrier, Moment when);
@@ -61,10 +80,11 @@ class Pe : public Actor {
   // Returns the time that `mine` loses.
   Time meet_others(const InLineWork& mine);
   void yield_to_mma(Time now, Time from, Time to);
-  void postpone(RoleRun& role, Time end, Time now);
+  void postpone(InLineWork& work, Time end, Time now);
 
   // Each is true if the instruction is over.
   bool execute(RoleRun& role, const Copy& copy);
+  // On a systolic array.
   bool execute(RoleRun& role, const Mma& mma);
   bool multiply(RoleRun& role, const MmaCost& cost);
   static bool execute(RoleRun& role, const WaitMmas& wait);
@@ -81,6 +101,11 @@ class Pe : public Actor {
   RunContext& context_;
   int member_;
   std::vector<RoleRun*> roles_;
+  Count roles_started_ = 0;
+  // All but the one that is running, and those that are parked.
+  RoleQueue ready_;
+  // What may not have ended yet.
+  std::vector<InLineWork> in_line_;
   // Set when another role may have become the earliest.
   bool reschedule_ = false;
   bool acting_ = false;

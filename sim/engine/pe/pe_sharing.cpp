@@ -26,14 +26,18 @@ void Pe::work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState
   if (context_.costs->warp_interval > Cycles(0) && own > Cycles(0)) {
     const double issue_share = context_.machine.pe.matrix.issue_share;
     const double rate = 1 / own.real();
-    InLineWork& mine = role.in_line;
-    mine = {.start = role.time,
-            .length = clock.time(own),
-            .use = {work.matrix.real() * rate, work.vector.real() * rate,
-                    work.special.real() * rate, work.scratchpad.real() * rate},
-            .state = state};
+    // No role is more than a picosecond behind the simulation.
+    std::erase_if(in_line_, [&, over = now() - Time(1)](const InLineWork& other) {
+      return other.end < over || other.role == &role;
+    });
+    InLineWork mine{.role = &role,
+                    .start = role.time,
+                    .length = clock.time(own),
+                    .use = {work.matrix.real() * rate, work.vector.real() * rate,
+                            work.special.real() * rate, work.scratchpad.real() * rate},
+                    .state = state};
     mine.slowed_by = mine.use[1] > 1 - issue_share ? 1 - (1 - issue_share) / mine.use[1] : 0;
-    const Time length = mine.length + (in_line_until_ > role.time ? meet_others(mine) : Time{});
+    const Time length = mine.length + meet_others(mine);
     mine.unqueued_end = role.time + length;
     if (async_until_.time > role.time) {
       mine.unqueued_end += lost(length, async_until_.time - role.time, mine.slowed_by);
@@ -42,6 +46,7 @@ void Pe::work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState
       end = std::max(end, vector_.reserve(role.time, lost(service, window, issue_share)));
     }
     end = mine.end = std::max(end, mine.unqueued_end);
+    in_line_.push_back(mine);
     in_line_until_ = std::max(in_line_until_, end);
   }
   // The fixed part is noted first, so that what `postpone` adds counts as the unit's.
@@ -65,8 +70,7 @@ void Pe::work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState
 // Two pieces of work wait for each other whenever both want the same unit.
 Time Pe::meet_others(const InLineWork& mine) {
   Time waited{};
-  for (RoleRun* other : roles_) {
-    InLineWork& theirs = other->in_line;
+  for (InLineWork& theirs : in_line_) {
     if (theirs.end > mine.start) {
       const double part_left = ratio(theirs.end - mine.start, theirs.end - theirs.start);
       const double clash =
@@ -75,18 +79,17 @@ Time Pe::meet_others(const InLineWork& mine) {
           scaled(std::min(scaled(theirs.length, part_left), mine.length), std::min(clash, 1.0));
       waited += delay;
       theirs.unqueued_end += delay;
-      postpone(*other, theirs.unqueued_end, mine.start);
+      postpone(theirs, theirs.unqueued_end, mine.start);
     }
   }
   return waited;
 }
 
 void Pe::yield_to_mma(Time now, Time from, Time to) {
-  for (RoleRun* role : roles_) {
-    InLineWork& work = role->in_line;
+  for (InLineWork& work : in_line_) {
     if (work.end > from) {
       work.unqueued_end += lost(work.unqueued_end - from, to - from, work.slowed_by);
-      postpone(*role, work.end + lost(work.end - from, to - from, work.slowed_by), now);
+      postpone(work, work.end + lost(work.end - from, to - from, work.slowed_by), now);
     }
   }
   if (vector_.free_at() > from) {
@@ -95,11 +98,13 @@ void Pe::yield_to_mma(Time now, Time from, Time to) {
   }
 }
 
-// The role has not gone past its work, since roles run in the order of their times.
-void Pe::postpone(RoleRun& role, Time end, Time now) {
-  if (end > role.in_line.end) {
-    role.time += end - std::exchange(role.in_line.end, end);
-    ledger_.mark(role.in_line.state, now, role.time);
+// Roles run in the order of their times, so the role has seldom gone past its work.
+void Pe::postpone(InLineWork& work, Time end, Time now) {
+  if (end > work.end) {
+    RoleRun& role = *work.role;
+    Time& time = role.parked == Parked::No ? role.time : role.parked_at;
+    time += end - std::exchange(work.end, end);
+    ledger_.mark(work.state, now, time);
     in_line_until_ = std::max(in_line_until_, end);
   }
 }

@@ -27,8 +27,7 @@ void Pe::arrive_here(Block& block, BarrierId barrier, Moment when) {
   state.completed = state.latest_arrival;
   ++state.phases;
   for (RoleRun& role : block.roles) {
-    if (role.parked == Parked::AtBarrier &&
-        std::get<Wait>(*role.instruction).barrier.index == barrier.index) {
+    if (role.parked == Parked::AtBarrier && role.cursor.wait().barrier.index == barrier.index) {
       release(role, state.completed.time);
     }
   }

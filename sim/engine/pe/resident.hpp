@@ -17,34 +17,23 @@ struct Cluster;
 // Why a role cannot go on.
 enum class Parked { No, AtBarrier, AtLock, AtFence, AtPort, AtMulticast };
 
-// A role's latest vector operation or warp-level MMA, without its tail.
-struct InLineWork {
-  Time start{};
-  Time end{};
-  // When it would end if no unit had a backlog.
-  Time unqueued_end{};
-  // With the PE to itself: its time, and the part of that time for which it needs the matrix,
-  // vector, special and scratchpad units.
-  Time length{};
-  std::array<double, 4> use{};
-  // The part of its speed that it loses beside an asynchronous MMA.
-  double slowed_by = 0;
-  PeState state = PeState::Vector;
-};
-
 // NOLINTNEXTLINE(bugprone-exception-escape): moving a small_vector never allocates.
 struct RoleRun {
   // The role's own time, which may be ahead of the simulation's. kNever while it is parked.
   Time time{};
   Trail trail = 0;
-  const Instruction* instruction = nullptr;
+  // Of the instruction that its cursor is at.
+  Verb verb = Verb::Return;
+  Parked parked = Parked::No;
   Block* block = nullptr;
   // Copies in a row leave together; the role pays for issuing them before its next other work.
   Moment issuing_until{};
+  double per_warp = 1;
+  // How many roles the PE had started before it.
+  Count seniority = 0;
   // When each of its asynchronous MMAs ends that may not have yet, in order.
   boost::container::small_vector<Moment, 4> mmas_done{};
-  double per_warp = 1;
-  Parked parked = Parked::No;
+  Cursor cursor;
   PeState parked_state = PeState::Idle;
   Time parked_at{};
   // At a fence, the sweeps that it has behind it.
@@ -52,8 +41,6 @@ struct RoleRun {
   // The word of its last updates, and how many of those in a row have changed nothing.
   Count polled_word = 0;
   int polls = 0;
-  Cursor cursor;
-  InLineWork in_line{};
   // Where the time since then is to be added, if time is kept by statement.
   double* clocked = nullptr;
   Time clocked_until{};

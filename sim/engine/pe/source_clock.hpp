@@ -18,7 +18,7 @@ class SourceClock {
     }
     role.clocked_until = role.time;
     const auto index = static_cast<std::size_t>(&role - role.block->roles.data());
-    role.clocked = role.instruction == nullptr
+    role.clocked = role.verb == Verb::Return
                        ? nullptr
                        : &launches_.back()[index].times[role.cursor.position()];
   }

@@ -34,22 +34,37 @@ class TimeLedger {
   }
 
   // Accounts for all time before `moment`.
-  void settle(Time moment) {
-    for (std::size_t state = 0; settled_ < moment; ++state) {
-      const bool covers_all = state == index(PeState::Idle) || open_[state] > 0;
-      const Time end = covers_all ? moment : std::clamp(until_[state], settled_, moment);
-      totals_[state] += end - settled_;
-      if (observer_ != nullptr && end > settled_) [[unlikely]] {
-        observer_->pe_spends(member_, static_cast<PeState>(state), settled_, end);
+  [[gnu::noinline]] void settle(Time moment) {
+    if (settled_ >= moment) {
+      return;
+    }
+#pragma GCC unroll 8
+    for (std::size_t state = 0; state < kPeStateCount; ++state) {
+      if (state == index(PeState::Idle) || open_[state] > 0 || until_[state] >= moment) {
+        return spend(state, moment);
       }
-      settled_ = end;
+      if (until_[state] > settled_) {
+        spend(state, until_[state]);
+      }
     }
   }
 
-  Time total(PeState state) const { return totals_[index(state)]; }
+  Time total(PeState state) const {
+    return totals_[index(state)];
+  }
 
  private:
-  static constexpr std::size_t index(PeState state) { return static_cast<std::size_t>(state); }
+  static constexpr std::size_t index(PeState state) {
+    return static_cast<std::size_t>(state);
+  }
+
+  void spend(std::size_t state, Time end) {
+    totals_[state] += end - settled_;
+    if (observer_ != nullptr) [[unlikely]] {
+      observer_->pe_spends(member_, static_cast<PeState>(state), settled_, end);
+    }
+    settled_ = end;
+  }
 
   // A state is taken to last from `settled_` to its `until_`, so a gap must be settled first.
   Time& begin(PeState state, Time from) {
