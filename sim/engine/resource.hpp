@@ -61,7 +61,7 @@ class LoadedLatency {
 
   // `queueing` scales the part that is due to the load.
   Time at(Time now, const Resource& resource, double queueing = 1) {
-    if (now - sampled_at_ >= sample_period_) {
+    if (now - sampled_at_ >= sample_period_) [[unlikely]] {
       const Time served = resource.busy() - std::max(resource.free_at() - now, Time::zero());
       const double utilisation = ratio(served - served_, now - sampled_at_);
       const double weight = ratio(now - sampled_at_, now - sampled_at_ + smoothing_);

@@ -39,8 +39,8 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
          machine.cube.unfairness * scattered(static_cast<std::uint64_t>(pe % machine.pe.count))});
   }
   merger_ = RequestMerger(machine, caches.empty() ? 0 : cubes);
-  memories_.resize(
-      static_cast<std::size_t>(topology.floorplan.memories_of(clients_.back().pe).end));
+  first_on_chip_ = topology.floorplan.memories_of(clients_.back().pe).end;
+  memories_.resize(static_cast<std::size_t>(first_on_chip_));
   for (std::size_t index = 0; index < memories_.size(); ++index) {
     memories_[index].latency = {memory.latency.time(clock), memory.loaded_latency.time(clock),
                                 memory.load_smoothing.time(clock)};
@@ -53,7 +53,7 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
 
 const Path& MemorySystem::path_of(const Access& access) {
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
-  if (access.memory == client.memory && access.tree == nullptr) {
+  if (access.memory == client.memory && access.tree == nullptr) [[likely]] {
     return *client.path;
   }
   if (sips_apart_ && sip_of(access.memory) != sip_of(client.memory)) {
@@ -104,7 +104,8 @@ Bytes MemorySystem::fill(Memory& memory, TileCache::Tile& tile, const Access& ac
 
 Time MemorySystem::bring_near(Memory& memory, const Client& client, const Access& access) {
   TileCache::Tile& tile = memory.cache->touch(access.key);
-  traffic_.missed += fill(memory, tile, access);
+  const Bytes missed = fill(memory, tile, access);
+  traffic_.missed += missed;
   Time& ready = tile.ready[client.half];
   const auto half_bit = static_cast<std::uint8_t>(1U << client.half);
   if (topology_.machine.cache.halves && (tile.halves & half_bit) == 0) {
@@ -116,6 +117,9 @@ Time MemorySystem::bring_near(Memory& memory, const Client& client, const Access
     if (tile.halves == kBothHalves) {
       ready = std::max(ready, make_room(memory, tile, access.now));
     }
+  }
+  if (access.rows.fewness > 0 && missed > Bytes(0)) {
+    return ready - scaled(far_latency_ - line_miss_offset_, access.rows.fewness);
   }
   return ready;
 }
@@ -134,17 +138,28 @@ void MemorySystem::blame_fill(Memory& memory, Time now, Time ready) {
   }
 }
 
-double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now) const {
-  if (padding == Bytes(0)) [[likely]] {
-    return 0;
+[[gnu::noinline, gnu::flatten]] void MemorySystem::blame_read(Memory& memory, const Access& access,
+                                                              Time ready, Time served,
+                                                              Time crossed) {
+  const Path& path = path_of(access);
+  begin_trip(Cause::CacheTrip, path);
+  meet(Cause::Cache, memory.banks.half(clients_[static_cast<std::size_t>(access.member)].half),
+       served);
+  path.to_pe.blame(latest_.holdup, crossed);
+  if (ready > std::max({served, crossed, access.port_done})) {
+    blame_fill(memory, access.now, ready);
   }
+}
+
+double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now) const {
   // All such rows are the same few lines, so requests that wait long enough find others to join.
   const Machine& machine = topology_.machine;
   const bool joins = banks.free_at() - now > padding_wait_;
   return padding.real() * machine.cache.padding_cost * (joins ? 1 - machine.cube.share_saving : 1);
 }
 
-[[gnu::noinline]] Time MemorySystem::read_padding(const Access& access, Bytes padding) {
+[[gnu::noinline]] Time MemorySystem::read_padding(const Access& access) {
+  const Bytes padding = access.padding;
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
   CacheBanks& banks = memories_[static_cast<std::size_t>(client.memory)].banks;
   const Time now = access.now;
@@ -159,51 +174,53 @@ double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now
          client.path->round_trip;
 }
 
-Time MemorySystem::read(const Access& access, Bytes padding) {
-  if (is_on_chip(access)) [[unlikely]] {
-    return use_on_chip(access, true);
-  }
+[[gnu::noinline, gnu::flatten]] Time MemorySystem::read_without_cache(const Access& access) {
   const Path& path = path_of(access);
   Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
   const Time now = access.now;
-  traffic_.loaded += access.bytes;
-  if (memory.cache == nullptr) {
-    begin_trip(Cause::MemoryTrip, path);
-    traffic_.memory_read += access.bytes;
-    const Time fetched =
-        memory.bursts.serve(memory.channels, now, access.key, access.bytes,
-                            memory_read_(access.bytes.real() * access.rows.memory_cost));
-    meet(Cause::Memory, memory.channels, fetched);
-    return std::max({fetched, access.port_done, cross(path.to_pe, now, access.bytes.real())}) +
-           memory.latency.at(now, memory.channels) + path.round_trip;
-  }
+  begin_trip(Cause::MemoryTrip, path);
+  traffic_.memory_read += access.bytes;
+  const Time fetched =
+      memory.bursts.serve(memory.channels, now, access.key, access.bytes,
+                          memory_read_(access.bytes.real() * access.rows.memory_cost));
+  meet(Cause::Memory, memory.channels, fetched);
+  return std::max({fetched, access.port_done, cross(path.to_pe, now, access.bytes.real())}) +
+         memory.latency.at(now, memory.channels) + path.round_trip;
+}
 
-  const Client& client = clients_[static_cast<std::size_t>(access.member)];
-  const Bytes missed_before = traffic_.missed;
-  Time ready = bring_near(memory, client, access);
-  if (traffic_.missed > missed_before) {
-    ready -= scaled(far_latency_ - line_miss_offset_, access.rows.fewness);
+[[gnu::noinline, gnu::flatten]] Time MemorySystem::read(const Access& access) {
+  if (is_on_chip(access)) [[unlikely]] {
+    return use_on_chip(access, true);
   }
+  traffic_.loaded += access.bytes;
+  Memory& memory = memories_[static_cast<std::size_t>(access.memory)];
+  if (memory.cache == nullptr) {
+    return read_without_cache(access);
+  }
+  const Client& client = clients_[static_cast<std::size_t>(access.member)];
   // Only requests for the same part of a tile merge.
   const std::uint64_t request =
       access.key ^ hashed(static_cast<std::uint64_t>(access.box.row << 32 | access.box.byte), 64);
   RequestMerger::Group& group = merger_.latest_group(client.cube, request);
+  const Time ready = bring_near(memory, client, access);
+  const Path& path = path_of(access);
+  const Time now = access.now;
   const double merged =
       access.rows.shareable ? merger_.merged_part(group, request, access.port_done) : 0;
   const double unmerged = access.bytes.real() * (1 - merged);
   const double carried = unmerged * access.rows.request_cost;
   traffic_.cache_read += Bytes(static_cast<Count>(unmerged));
-  const double served = carried + padding_work(memory.banks.half(client.half), padding, now);
+  double served = carried;
+  double crossing = carried;
+  if (access.padding > Bytes(0)) [[unlikely]] {
+    served += padding_work(memory.banks.half(client.half), access.padding, now);
+    crossing += access.padding.real() * (1 - merged);
+  }
   const Time read = memory.banks.reserve_half(client.half, now, cache_read_(served));
-  const Time crossed = path.to_pe.carry(now, carried + padding.real() * (1 - merged));
+  const Time crossed = path.to_pe.carry(now, crossing);
   const Time sent = std::max(read, crossed);
-  if (access.is_explained) {
-    begin_trip(Cause::CacheTrip, path);
-    meet(Cause::Cache, memory.banks.half(client.half), read);
-    path.to_pe.blame(latest_.holdup, crossed);
-    if (ready > std::max(sent, access.port_done)) {
-      blame_fill(memory, now, ready);
-    }
+  if (access.is_explained) [[unlikely]] {
+    blame_read(memory, access, ready, read, crossed);
   }
   const Time latency =
       memory.banks.latency(now, client.half, access.rows.queueing) + path.round_trip;

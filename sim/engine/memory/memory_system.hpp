@@ -32,6 +32,8 @@ struct Access {
   const Path* tree = nullptr;
   // How much later its last line comes, because other blocks' lines pass the port among its own.
   Time mixed{};
+  // The part of a TMA box that lies out of bounds.
+  Bytes padding{};
   // False if `explain` will not need to know what it met.
   bool is_explained = true;
 };
@@ -52,10 +54,9 @@ class MemorySystem {
   MemorySystem(const Topology& topology, const PeSet& pes, std::vector<TileCache>& caches);
 
   // Each returns when the data, or the acknowledgement, is back at the PE.
-  // `padding` is the part of a TMA box that lies out of bounds.
-  Time read(const Access& access, Bytes padding);
+  Time read(const Access& access);
   // Of a box that lies wholly out of bounds, and so has no bytes of its own.
-  Time read_padding(const Access& access, Bytes padding);
+  Time read_padding(const Access& access);
   Time write(const Access& access, double passes);
   Updated update(const Access& access, const UpdatePattern& pattern, const RowAddresses& box);
   // Adds to the critical path why the last of those was `done` no earlier. It was sent after
@@ -130,8 +131,9 @@ class MemorySystem {
     return done;
   }
   // The cubes' SRAMs and the PEs' scratchpads are numbered after the memories.
-  bool is_on_chip(const Access& access) const { return access.memory >= std::ssize(memories_); }
+  bool is_on_chip(const Access& access) const { return access.memory >= first_on_chip_; }
   Count sip_of(int memory) const;
+  Time read_without_cache(const Access& access);
   Time use_on_chip(const Access& access, bool reads);
   // When an SRAM or a scratchpad has served some bytes that a link has carried by then.
   Time serve_on_chip(int memory, Bytes bytes, bool reads, bool is_own, Time now, Time carried);
@@ -141,6 +143,8 @@ class MemorySystem {
   Updated peek(Memory& memory, const Access& access, Time carried);
   // Brings what the tile lacks of the access from memory, and returns how much that is.
   Bytes fill(Memory& memory, TileCache::Tile& tile, const Access& access);
+  // Notes what a read met at the cache, which has `served` it, and on its way back.
+  void blame_read(Memory& memory, const Access& access, Time ready, Time served, Time crossed);
   // Notes why a tile that an access waits for is `ready` no earlier.
   void blame_fill(Memory& memory, Time now, Time ready);
   // Returns when the evicted data has been written.
@@ -154,6 +158,7 @@ class MemorySystem {
   Fabric fabric_;
   std::vector<Client> clients_;
   std::vector<Memory> memories_;
+  int first_on_chip_;
   // Of each PE whose scratchpad holds a tensor: the ports by which that is written and read.
   std::map<int, std::array<Resource, 2>> scratchpad_ports_;
   RequestMerger merger_;

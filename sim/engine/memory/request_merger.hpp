@@ -32,7 +32,11 @@ class RequestMerger {
 
   // It may be another tile's, which then has no room for this one.
   Group& latest_group(std::size_t cube, std::uint64_t key) {
-    return groups_[(cube << kGroupBits) + hashed(key, kGroupBits)];
+    Group& group = groups_[(cube << kGroupBits) + hashed(key, kGroupBits)];
+    // The host fetches it while the tile is looked up.
+    __builtin_prefetch(&group.key);
+    __builtin_prefetch(&group.members);
+    return group;
   }
 
   // The part of a request's lines that merge. They jitter, so it fades over half the window.

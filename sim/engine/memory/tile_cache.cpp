@@ -34,7 +34,7 @@ TileCache::TileCache(Bytes capacity)
 }
 
 TileCache::Index TileCache::insert(std::uint64_t key) {
-  if (free_ == kEnd) {
+  if (free_ == kEnd) [[unlikely]] {
     grow();
   }
   const Index index = std::exchange(free_, entries_[free_].next_in_bucket);
@@ -70,7 +70,7 @@ void TileCache::evict(Index index) {
   unlink(index);
   used_ -= Bytes(entries_[index].room);
   entries_[index].next_in_bucket = std::exchange(free_, index);
-  if (entries_[index].tile.width == 0) {
+  if (entries_[index].tile.width == 0) [[unlikely]] {
     parts_.erase(index);
   }
 }
@@ -85,7 +85,7 @@ Bytes TileCache::resize_newest(Bytes room) {
     return {};
   }
   Bytes written_back;
-  if (stale_ > Bytes(0)) {
+  if (stale_ > Bytes(0)) [[unlikely]] {
     const Bytes stale = std::min(stale_, used_ - capacity_);
     stale_ -= stale;
     used_ -= stale;
@@ -96,6 +96,10 @@ Bytes TileCache::resize_newest(Bytes room) {
     written_back += entries_[oldest].tile.dirty ? entries_[oldest].tile.held : Bytes(0);
     evict(oldest);
   }
+  // What the next eviction will touch has long left the host's caches.
+  const Entry& next = entries_[entries_[kEnd].newer];
+  __builtin_prefetch(&buckets_[bucket_of(next.key)]);
+  __builtin_prefetch(&entries_[next.newer]);
   return written_back;
 }
 

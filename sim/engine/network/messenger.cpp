@@ -239,7 +239,7 @@ void Messenger::receive_piece(Queue& queue) {
     const Time port = context_.reserve(*queue.receive_port, ResourceKind::LoadPort, queue.to, now(),
                                        receive_port_(received));
     const Time emptied = context_.memory.read(
-        {queue.to, queue.memory, parcel.key, Bytes(static_cast<Count>(received)), now(), port}, {});
+        {queue.to, queue.memory, parcel.key, Bytes(static_cast<Count>(received)), now(), port});
     const Trail passed = path.add(ready.trail, Cause::LoadPort, queue.receive_port->busy_since());
     receive.done.keep_later(
         {emptied, context_.memory.explain(path, ready.trail, {port, passed}, emptied)});

@@ -122,6 +122,7 @@ class CostModel {
     if (is_load && launch_.buffers[spec.buffer].paired) {
       share_with_pair(cost);
     }
+    cost.loads_whole_sectors = spec.by_sector && is_load && row_bytes < kSectorBytes;
     cost.write_cost = write_cost(spec, tensor);
     cost.rows = row_pattern(spec, cost.segment);
     cost.requests_padding =
@@ -141,6 +142,7 @@ class CostModel {
     cost.issue_by_warps = cycles(dma.thread_issue) * (accesses / real(pe_.warp_size));
     cost.vector = std::max(cost.vector, vector_time(accesses * dma.thread_operations));
     cost.issue = spec.addressing;
+    cost.holds_role = spec.issue != Issue::Interleaved;
     cost.queued = Cycles(spec.issue == Issue::Awaited ? 0 : dma.thread_queue.real() / port_rate);
     if (is_load) {
       cost.in_flight = dma.thread_in_flight.value_or(dma.in_flight);
@@ -294,6 +296,21 @@ class CostModel {
 
 }  // namespace
 
+[[gnu::noinline]] void CopyCost::price(Extent extent) const {
+  const Bytes bytes = bytes_of(extent.area());
+  const Bytes counted = whole_bytes(element_in_flight * extent.area());
+  const Cycles row_time = extent.columns == spec->box.columns
+                              ? full_row
+                              : request * real(requests({1, extent.columns}));
+  latest = {.extent = extent,
+            .bytes = bytes,
+            .row = bytes_of(extent.columns),
+            .in_flight = counted,
+            .part_of_limit = counted.real() / std::max(in_flight, counted).real(),
+            .port = row_time * real(extent.rows),
+            .filling = scratchpad * bytes.real()};
+}
+
 MmaCost LaunchCosts::systolic(const Mma& mma, Accumulation from) const {
   MmaSpec live = launch_.mmas[mma.spec];
   live.m = std::min(live.m, mma.live.rows);
@@ -303,7 +320,7 @@ MmaCost LaunchCosts::systolic(const Mma& mma, Accumulation from) const {
 }
 
 LaunchCosts::LaunchCosts(const Machine& machine, const Program& program, const Launch& launch)
-    : machine_(machine), program_(program), launch_(launch) {
+    : roles(launch.roles.size()), machine_(machine), program_(program), launch_(launch) {
   const CostModel model(machine, program, launch);
   for (const CopySpec& spec : launch.copies) {
     copies.push_back(model.copy(spec));

@@ -64,6 +64,18 @@ struct RowPattern {
   double fewness = 0;
 };
 
+// What follows from the extent of a piece of a copy.
+struct PieceCost {
+  Extent extent;
+  Bytes bytes;
+  Bytes row;
+  // What it counts towards the limit of bytes in flight, and the part of the limit that this is.
+  Bytes in_flight;
+  double part_of_limit = 0;
+  Cycles port;
+  Cycles filling;
+};
+
 struct CopyCost {
   const CopySpec* spec = nullptr;
   const Tensor* tensor = nullptr;
@@ -82,6 +94,8 @@ struct CopyCost {
   Cycles scratchpad;
   Cycles padding_scratchpad;
   bool uses_fill_port = false;
+  // Whether the role that issues it is held up until the port has taken it.
+  bool holds_role = false;
   // What the issuing role spends: fixed, and shared among its warps.
   Cycles issue;
   Cycles issue_by_warps;
@@ -97,22 +111,25 @@ struct CopyCost {
   double write_cost = 1;
   RowPattern rows{};
   UpdatePattern updates{};
+  // A load of rows that are narrower than a sector brings in their whole sectors.
+  bool loads_whole_sectors = false;
+  // That of the latest piece, since the next is nearly always as large.
+  mutable PieceCost latest{};
 
   Bytes bytes_of(Count elements) const { return whole_bytes(element * elements); }
-  Bytes in_flight_for(Extent extent) const {
-    return whole_bytes(element_in_flight * extent.area());
+
+  // Valid until the next call.
+  const PieceCost& of_piece(Extent extent) const {
+    if (extent != latest.extent) [[unlikely]] {
+      price(extent);
+    }
+    return latest;
   }
 
   Count requests(Extent extent) const {
     return extent.rows * ceil_div(bytes_of(extent.columns).count(), segment.count());
   }
-
-  Cycles row_time(Count columns) const {
-    if (columns == spec->box.columns) {
-      return full_row;
-    }
-    return request * static_cast<double>(requests({1, columns}));
-  }
+  void price(Extent extent) const;
 };
 
 struct WaitCost {
@@ -131,6 +148,7 @@ struct LaunchCosts {
   std::vector<MmaCost> mmas;
   std::vector<VectorOpCost> vectors;
   std::vector<WaitCost> waits;
+  std::size_t roles;
   Cycles warp_interval;
   // What a load that the L1 cache serves takes: at least, and for each byte.
   Cycles l1_latency;

@@ -10,7 +10,7 @@
 namespace tilesim {
 namespace {
 
-constexpr std::size_t kFirstRingSize = 16;
+constexpr std::size_t kFirstRingSize = 4;
 constexpr Count kLineBytes = 128;
 
 bool is_threads_atomic(const Transfer& transfer) {
@@ -18,26 +18,20 @@ bool is_threads_atomic(const Transfer& transfer) {
 }
 
 // Names the sectors of a box, wherever in them it starts and ends.
-std::uint64_t sectors_of(const Transfer& transfer, Offset start, Extent extent) {
-  const CopyCost& cost = *transfer.cost;
-  const Offset at = transfer.copy.in_tensor;
-  const Count column = at.column + start.column;
+std::uint64_t sectors_of(const CopyCost& cost, Count matrix, Offset at, Extent extent) {
   std::uint64_t name = cost.spec->tensor.index;
   for (const Count part :
-       {transfer.copy.matrix, at.row + start.row, extent.rows,
-        cost.bytes_of(column).count() / kSectorBytes,
-        ceil_div(cost.bytes_of(column + extent.columns).count(), kSectorBytes)}) {
+       {matrix, at.row, extent.rows, cost.bytes_of(at.column).count() / kSectorBytes,
+        ceil_div(cost.bytes_of(at.column + extent.columns).count(), kSectorBytes)}) {
     name = hashed(std::rotl(name, 29) + static_cast<std::uint64_t>(part), 64);
   }
   return name;
 }
 
-// A load of rows that are narrower than a sector brings in their whole sectors.
-ByteBox cached_part(const Piece& piece, const CopyCost& cost) {
+ByteBox cached_part(const Piece& piece, Bytes row, const CopyCost& cost) {
   Count begin = cost.bytes_of(piece.in_granule.column).count();
-  Count end = begin + cost.bytes_of(piece.extent.columns).count();
-  if (cost.spec->by_sector && cost.spec->kind == CopyKind::Load &&
-      cost.bytes_of(cost.spec->box.columns).count() < kSectorBytes) [[unlikely]] {
+  Count end = begin + row.count();
+  if (cost.loads_whole_sectors) [[unlikely]] {
     const Count granule = cost.bytes_of(cost.tensor->granule.columns).count();
     begin -= begin % kSectorBytes;
     end = std::max(end, std::min(round_up(end, kSectorBytes), granule));
@@ -46,6 +40,12 @@ ByteBox cached_part(const Piece& piece, const CopyCost& cost) {
 }
 
 }  // namespace
+
+[[gnu::noinline]] void Transfer::gather() {
+  gathered = std::make_shared<GatheredBoxes>(**std::exchange(copy.runs, nullptr), *cost);
+  extent = {};
+  take_next_box();
+}
 
 DmaChannel::DmaChannel(RunContext& context, int member, Bandwidth port, Resource& scratchpad)
     : context_(context),
@@ -59,7 +59,7 @@ DmaChannel::DmaChannel(RunContext& context, int member, Bandwidth port, Resource
 bool DmaChannel::submit(Transfer& transfer, Time now) {
   ++transfer.block->cluster->unfinished;
   transfer.block->queued_writes += transfer.cost->spec->kind == CopyKind::Load ? 0 : 1;
-  if (next_attempt_.time == kNever && send(transfer, now)) {
+  if (next_attempt_.time == kNever && send(transfer, now)) [[likely]] {
     complete(transfer);
     return true;
   }
@@ -100,13 +100,31 @@ bool DmaChannel::submit(Transfer& transfer, Time now) {
   }
 }
 
-Moment DmaChannel::admission(const Transfer& transfer, Bytes bytes, Time now) {
+void DmaChannel::retire_oldest() {
+  bytes_in_flight_ -= in_flight_.front().bytes;
+  transfers_in_flight_ -= in_flight_.front().ends_transfer ? 1 : 0;
+  in_flight_.pop_front();
+}
+
+bool DmaChannel::admit(const Transfer& transfer, Bytes bytes, Time now) {
+  while (!in_flight_.empty() && in_flight_.front().done.time <= now) {
+    retire_oldest();
+  }
+  const bool is_full = !in_flight_.empty() && (has_too_many(transfer) ||
+                                               bytes_in_flight_ + bytes > transfer.cost->in_flight);
+  if (is_full || port_.free_at() - context_.clock.time(chunk_) > now) [[unlikely]] {
+    wait_for_room(transfer, bytes, now);
+    return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] void DmaChannel::wait_for_room(const Transfer& transfer, Bytes bytes, Time now) {
   const CopyCost& cost = *transfer.cost;
-  const bool starts_transfer = transfer.is_at_start();
   Moment start{std::max(now, port_.free_at() - context_.clock.time(chunk_)), backlog_};
   while (!in_flight_.empty()) {
     const InFlight& oldest = in_flight_.front();
-    const bool too_many = starts_transfer && transfers_in_flight_ >= transfer_limit_;
+    const bool too_many = has_too_many(transfer);
     if (oldest.done.time > now && !too_many && bytes_in_flight_ + bytes <= cost.in_flight) {
       break;
     }
@@ -118,11 +136,9 @@ Moment DmaChannel::admission(const Transfer& transfer, Bytes bytes, Time now) {
       start = {oldest.done.time,
                context_.path.add(oldest.done.trail, limit, std::min(transfer.issued.time, now))};
     }
-    bytes_in_flight_ -= oldest.bytes;
-    transfers_in_flight_ -= oldest.ends_transfer ? 1 : 0;
-    in_flight_.pop_front();
+    retire_oldest();
   }
-  return start;
+  next_attempt_ = start;
 }
 
 [[gnu::noinline]] void DmaChannel::send_padding(Transfer& transfer, Time now) {
@@ -139,76 +155,95 @@ Moment DmaChannel::admission(const Transfer& transfer, Bytes bytes, Time now) {
                                                     .bytes = {},
                                                     .now = now,
                                                     .port_done = transfer.port_done.time,
-                                                    .rows = cost.rows},
-                                                   cost.padding * cost.requests(box));
+                                                    .rows = cost.rows,
+                                                    .padding = cost.padding * cost.requests(box)});
     transfer.done = {done, context_.memory.explain(context_.path, transfer.trail,
                                                    transfer.port_done, done, cost.tag)};
   }
 }
 
 Time DmaChannel::mixed_in(const Transfer& transfer, Time now) const {
-  const Block& block = *transfer.block;
-  const std::size_t all = block.pe->running_roles();
-  if (all <= block.roles.size()) {
+  const std::size_t own = context_.costs->roles;
+  const std::size_t all = transfer.block->pe->running_roles();
+  if (all <= own) {
     return {};
   }
-  const double others = 1 - static_cast<double>(block.roles.size()) / static_cast<double>(all);
+  const double others = 1 - real(static_cast<Count>(own)) / real(static_cast<Count>(all));
   return scaled(transfer.port_done.time - now, others * context_.machine.pe.dma.interleaving);
 }
 
 [[gnu::noinline, gnu::flatten]] bool DmaChannel::send(Transfer& transfer, Time now) {
-  const Copy& copy = transfer.copy;
-  const CopyCost& cost = *transfer.cost;
-  const Extent& extent = transfer.extent;
-  const Offset& sent = transfer.sent;
-  if (extent.rows == 0) {
+  if (transfer.extent.rows == 0) [[unlikely]] {
     send_padding(transfer, now);
+    return true;
   }
-  while (sent.row < extent.rows || transfer.take_next_box()) {
+  const CopyCost& cost = *transfer.cost;
+  for (bool has_more = true; has_more;) {
+    const Count matrix = transfer.copy.matrix;
+    const Offset sent = transfer.sent;
+    const Offset at{transfer.copy.in_tensor.row + sent.row,
+                    transfer.copy.in_tensor.column + sent.column};
     const Piece piece = context_.addresses.piece(
-        cost.spec->tensor, copy.matrix,
-        {copy.in_tensor.row + sent.row, copy.in_tensor.column + sent.column},
-        {extent.rows - sent.row, extent.columns - sent.column}, member_);
-    const Moment start = admission(transfer, cost.in_flight_for(piece.extent), now);
-    if (start.time > now) {
-      next_attempt_ = start;
+        cost.spec->tensor, matrix, at,
+        {transfer.extent.rows - sent.row, transfer.extent.columns - sent.column}, member_);
+    const PieceCost& price = cost.of_piece(piece.extent);
+    if (!admit(transfer, price.in_flight, now)) {
       return false;
     }
-    send_piece(transfer, piece, now);
+    transfer.left = std::min(transfer.left, now);
+    has_more = transfer.pass(piece.extent);
+    send_piece(transfer, {piece, price, matrix, at, !has_more}, now);
   }
   return true;
 }
 
-Holdup DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now) {
-  const Time port_time = context_.clock.time(port);
-  const Time scratchpad_time = context_.clock.time(filling);
-  const bool loads = transfer.cost->spec->kind == CopyKind::Load;
-  Holdup last;
-  const auto pass = [&](DmaChannel& channel) {
-    if (scratchpad_time > Time::zero() && transfer.cost->uses_fill_port) {
-      const Time filled = channel.fill_port_.reserve(now, scratchpad_time);
-      last.meet(Cause::FillPort, channel.fill_port_.busy_since(), filled);
-    } else if (scratchpad_time > Time::zero()) {
-      const Time filled = context_.reserve(channel.scratchpad_, ResourceKind::Scratchpad,
-                                           channel.member_, now, scratchpad_time);
-      last.meet(Cause::Scratchpad, channel.scratchpad_.busy_since(), filled);
+void DmaChannel::pass_own_ports(const CopyCost& cost, Cycles port, Cycles filling, Time now,
+                                Holdup& last) {
+  const Time filling_time = context_.clock.time(filling);
+  if (cost.uses_fill_port) {
+    context_.fill_work += filling;
+    if (filling_time > Time::zero()) {
+      const Time filled = fill_port_.reserve(now, filling_time);
+      last.meet(Cause::FillPort, fill_port_.busy_since(), filled);
     }
-    (transfer.cost->uses_fill_port ? context_.fill_work : context_.scratchpad_work) += filling;
-    const Time passed =
-        context_.reserve(channel.port_, loads ? ResourceKind::LoadPort : ResourceKind::StorePort,
-                         channel.member_, now, port_time);
-    last.meet(loads ? Cause::LoadPort : Cause::StorePort, channel.port_.busy_since(), passed);
-  };
-  if (transfer.copy.ranks == 0) {
-    pass(*this);
+  } else {
+    context_.scratchpad_work += filling;
+    if (filling_time > Time::zero()) {
+      const Time filled =
+          context_.reserve(scratchpad_, ResourceKind::Scratchpad, member_, now, filling_time);
+      last.meet(Cause::Scratchpad, scratchpad_.busy_since(), filled);
+    }
   }
+  const bool loads = cost.spec->kind == CopyKind::Load;
+  const Time passed =
+      context_.reserve(port_, loads ? ResourceKind::LoadPort : ResourceKind::StorePort, member_,
+                       now, context_.clock.time(port));
+  last.meet(loads ? Cause::LoadPort : Cause::StorePort, port_.busy_since(), passed);
+}
+
+Holdup DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now) {
+  if (transfer.copy.ranks != 0 || transfer.multicast) [[unlikely]] {
+    return pass_others_ports(transfer, port, filling, now);
+  }
+  Holdup last;
+  pass_own_ports(*transfer.cost, port, filling, now, last);
+  return last;
+}
+
+[[gnu::noinline, gnu::flatten]] Holdup DmaChannel::pass_others_ports(const Transfer& transfer,
+                                                                     Cycles port, Cycles filling,
+                                                                     Time now) {
+  Holdup last;
   for (Ranks ranks = transfer.copy.ranks; ranks != 0; ranks &= ranks - 1) {
     const auto rank = static_cast<std::size_t>(std::countr_zero(ranks));
-    pass(transfer.block->cluster->blocks[rank].pe->loads());
+    transfer.block->cluster->blocks[rank].pe->loads().pass_own_ports(*transfer.cost, port, filling,
+                                                                     now, last);
   }
-  if (transfer.multicast) [[unlikely]] {
+  // A load that the network multicasts has no ranks.
+  if (transfer.multicast) {
+    pass_own_ports(*transfer.cost, port, filling, now, last);
     for (const Transfer& other : transfer.multicast->others) {
-      pass(other.block->pe->loads());
+      other.block->pe->loads().pass_own_ports(*transfer.cost, port, filling, now, last);
     }
   }
   return last;
@@ -222,104 +257,102 @@ void DmaChannel::leave_ports(Transfer& transfer, const Holdup& ports, bool last)
   }
 }
 
-void DmaChannel::send_piece(Transfer& transfer, const Piece& piece, Time now) {
+Bytes DmaChannel::add_padding(const Transfer& transfer, Cycles& port, Cycles& filling) {
+  const CopyCost& cost = *transfer.cost;
+  const GatheredBoxes* gathered = transfer.gathered.get();
+  const Count outside =
+      cost.spec->box.area() - (gathered == nullptr ? transfer.extent.area() : gathered->elements);
+  if (outside <= 0) [[likely]] {
+    return {};
+  }
+  const Count requests = std::max<Count>(
+      cost.requests(cost.spec->box) -
+          (gathered == nullptr ? cost.requests(transfer.extent) : gathered->requests),
+      0);
+  port += cost.request * real(requests);
+  filling += cost.padding_scratchpad * cost.bytes_of(outside).real();
+  return cost.fetches_padding ? cost.padding * requests : Bytes(0);
+}
+
+Updated DmaChannel::send_update(const Transfer& transfer, const Leaving& leaving,
+                                const Access& access) {
+  const CopyCost& cost = *transfer.cost;
+  const Bytes pitch = cost.tensor->row_pitch();
+  const Bytes first = pitch * (leaving.matrix * cost.tensor->extent.rows + leaving.at.row) +
+                      cost.bytes_of(leaving.at.column);
+  return context_.memory.update(access, cost.updates, {first, pitch, leaving.piece.extent.rows});
+}
+
+void DmaChannel::send_piece(Transfer& transfer, const Leaving& leaving, Time now) {
   const CopyCost& cost = *transfer.cost;
   const CopySpec& spec = *cost.spec;
-  Offset& sent = transfer.sent;
-  const Offset start = sent;
-  transfer.left = transfer.is_at_start() ? now : transfer.left;
-  sent.column += piece.extent.columns;
-  if (sent.column == transfer.extent.columns) {
-    sent = {sent.row + piece.extent.rows, 0};
+  const auto& [piece, price, matrix, at, last] = leaving;
+  Access access{.member = member_,
+                .memory = piece.memory,
+                .key = piece.key,
+                .bytes = price.bytes,
+                .now = now,
+                .rows = cost.rows,
+                .box = cached_part(piece, price.row, cost),
+                .is_explained = context_.path.is_recording()};
+  Cycles port = price.port;
+  Cycles filling = price.filling;
+  if (last && cost.requests_padding) {
+    access.padding = add_padding(transfer, port, filling);
   }
-  const GatheredBoxes* gathered = transfer.gathered.get();
-  const bool last = sent.row == transfer.extent.rows &&
-                    (gathered == nullptr || gathered->next == gathered->boxes.size());
-  const Bytes bytes = cost.bytes_of(piece.extent.area());
-  Cycles port = cost.row_time(piece.extent.columns) * static_cast<double>(piece.extent.rows);
-  Cycles filling = cost.scratchpad * bytes.real();
-  Bytes padding;
-  if (const Count outside =
-          spec.box.area() - (gathered == nullptr ? transfer.extent.area() : gathered->elements);
-      outside > 0 && last && cost.requests_padding) {
-    const Count requests = std::max<Count>(
-        cost.requests(spec.box) -
-            (gathered == nullptr ? cost.requests(transfer.extent) : gathered->requests),
-        0);
-    port += cost.request * static_cast<double>(requests);
-    filling += cost.padding_scratchpad * cost.bytes_of(outside).real();
-    padding = cost.padding * requests;
-  }
-  if (piece.memory == own_scratchpad_ && !transfer.multicast) [[unlikely]] {
+  if (transfer.multicast) [[unlikely]] {
+    access.tree = &transfer.multicast->group->tree_from(piece.memory);
+  } else if (piece.memory == own_scratchpad_) [[unlikely]] {
     // It never leaves the PE.
     port = Cycles(0);
   }
   const bool cached = spec.cached && l1_.exists();
-  const std::uint64_t sectors = cached ? sectors_of(transfer, start, piece.extent) : 0;
+  const std::uint64_t sectors = cached ? sectors_of(cost, matrix, at, piece.extent) : 0;
   const std::optional<Time> in_l1 = cached ? l1_.find(sectors) : std::nullopt;
-  if (in_l1) {
+  if (in_l1) [[unlikely]] {
     port = Cycles(0);
-    filling += context_.costs->l1_byte * bytes.real();
+    filling += context_.costs->l1_byte * price.bytes.real();
   }
   leave_ports(transfer, pass_ports(transfer, port, filling, now), last);
+  access.port_done = transfer.port_done.time;
 
-  const ByteBox box = cached_part(piece, cost);
-  const Path* tree =
-      transfer.multicast ? &transfer.multicast->group->tree_from(piece.memory) : nullptr;
-  const Access access{member_,
-                      piece.memory,
-                      piece.key,
-                      bytes,
-                      now,
-                      transfer.port_done.time,
-                      cost.rows,
-                      box,
-                      tree,
-                      mixed_in(transfer, now),
-                      context_.path.is_recording()};
   Time done{};
   Time retired{};
-  if (in_l1) {
+  if (in_l1) [[unlikely]] {
     retired = transfer.port_done.time;
     done = std::max(*in_l1, retired + context_.clock.time(context_.costs->l1_latency));
-  } else if (spec.kind == CopyKind::Load) {
-    retired = done = context_.memory.read(access, cost.fetches_padding ? padding : Bytes(0));
+  } else if (spec.kind == CopyKind::Load) [[likely]] {
+    access.mixed = mixed_in(transfer, now);
+    retired = done = context_.memory.read(access);
     if (cached) {
-      l1_.add(sectors, Bytes(box.rows * round_up(box.width, kLineBytes)), done);
+      l1_.add(sectors, Bytes(access.box.rows * round_up(access.box.width, kLineBytes)), done);
     }
   } else if (spec.kind == CopyKind::Store) {
     retired = done = context_.memory.write(access, cost.write_cost);
   } else {
-    const Offset origin = transfer.copy.in_tensor;
-    const Bytes pitch = cost.tensor->row_pitch();
-    const Bytes first =
-        pitch * (transfer.copy.matrix * cost.tensor->extent.rows + origin.row + start.row) +
-        cost.bytes_of(origin.column + start.column);
-    const Updated updated =
-        context_.memory.update(access, cost.updates, {first, pitch, piece.extent.rows});
+    const Updated updated = send_update(transfer, leaving, access);
     retired = updated.accepted;
     done = updated.done;
   }
   const Trail trail = in_l1 ? context_.path.add(transfer.port_done.trail, Cause::Stall, retired)
                             : context_.memory.explain(context_.path, transfer.trail,
-                                                      transfer.port_done, done, transfer.cost->tag);
+                                                      transfer.port_done, done, cost.tag);
   transfer.done.keep_later({done, trail});
   if (context_.memory.fabric().pushes_back()) [[unlikely]] {
     const Time held_until = context_.memory.pushed_back_until(access, retired);
     backlog_ = held_until > port_.free_at() ? trail : backlog_;
     port_.reserve(held_until, Time::zero());
   }
-  if (in_flight_.full()) {
+  if (in_flight_.full()) [[unlikely]] {
     in_flight_.set_capacity(in_flight_.capacity() * 2);
   }
-  in_flight_.push_back({{retired, trail}, cost.in_flight_for(piece.extent), last});
-  bytes_in_flight_ += in_flight_.back().bytes;
+  in_flight_.push_back({{retired, trail}, price.in_flight, last});
+  bytes_in_flight_ += price.in_flight;
+  bytes_flew_ += real((retired - now).count()) * price.part_of_limit;
   if (last) {
     ++transfers_in_flight_;
     transfers_flew_ += retired - transfer.left;
   }
-  bytes_flew_ += real((retired - now).count()) * in_flight_.back().bytes.real() /
-                 std::max(cost.in_flight, in_flight_.back().bytes).real();
 }
 
 void DmaChannel::complete(const Transfer& transfer) {
@@ -356,12 +389,16 @@ void DmaChannel::complete(const Transfer& transfer) {
     }
   }
   if (transfer.multicast) [[unlikely]] {
-    for (Transfer& other : transfer.multicast->others) {
-      other.done = transfer.done;
-      other.block->pe->loads().complete(other);
-    }
+    complete_others(transfer);
   }
   context_.finish(*block.cluster, released.time);
+}
+
+[[gnu::noinline]] void DmaChannel::complete_others(const Transfer& transfer) {
+  for (Transfer& other : transfer.multicast->others) {
+    other.done = transfer.done;
+    other.block->pe->loads().complete(other);
+  }
 }
 
 }  // namespace tilesim

@@ -14,30 +14,46 @@ struct Multicast;
 
 // A copy that has been issued.
 struct Transfer {
+  Transfer(const Copy& asked, const CopyCost& its_cost, RoleRun& role, Moment when_issued)
+      : copy(asked),
+        cost(&its_cost),
+        block(role.block),
+        issuer(cost->holds_role ? &role : nullptr),
+        extent(clipped(asked, *cost->spec, *cost->tensor)),
+        issued(when_issued),
+        trail(role.trail) {}
+
+  // Turns to the runs of a gathered copy. The members then describe one box after another.
+  void gather();
+  // Moves on past a piece. False if that was the last.
+  bool pass(Extent piece) {
+    sent.column += piece.columns;
+    if (sent.column == extent.columns) {
+      sent = {sent.row + piece.rows, 0};
+    }
+    return sent.row < extent.rows || take_next_box();
+  }
+
   Copy copy;
-  const CopyCost* cost = nullptr;
-  Block* block = nullptr;
+  const CopyCost* cost;
+  Block* block;
   // The role to hold up until the port has taken all of it; none if it goes on at once.
-  RoleRun* issuer = nullptr;
+  RoleRun* issuer;
   // What lies inside the tensor, and how far it has been sent.
   Extent extent;
-  // When its last instruction has been issued.
-  Moment issued{};
-  // What its next piece has waited for.
-  Trail trail = 0;
   Offset sent{};
+  // When its last instruction has been issued.
+  Moment issued;
+  // What its next piece has waited for.
+  Trail trail;
   // When its first piece left.
-  Time left{};
+  Time left = kNever;
   Moment port_done{};
   Moment done{};
-  // If it is gathered, the members above describe one box after another.
-  std::shared_ptr<GatheredBoxes> gathered{};
-  std::shared_ptr<Multicast> multicast{};
+  std::shared_ptr<GatheredBoxes> gathered;
+  std::shared_ptr<Multicast> multicast;
 
-  bool is_at_start() const {
-    return sent.row + sent.column == 0 && (!gathered || gathered->next == 1);
-  }
-  // False if there is none.
+ private:
   bool take_next_box() {
     if (!gathered || gathered->next == gathered->boxes.size()) {
       return false;
@@ -84,20 +100,42 @@ class DmaChannel {
     bool ends_transfer;
   };
 
+  // A piece as it leaves.
+  struct Leaving {
+    Piece piece;
+    const PieceCost& cost;
+    // Where it starts in the tensor.
+    Count matrix;
+    Offset at;
+    bool is_last;
+  };
+
   void enqueue(const Transfer& transfer);
   bool send(Transfer& transfer, Time now);
-  void send_piece(Transfer& transfer, const Piece& piece, Time now);
+  // Whether the transfer's next piece, of this size, may leave now. If not, sets the next attempt.
+  bool admit(const Transfer& transfer, Bytes bytes, Time now);
+  void wait_for_room(const Transfer& transfer, Bytes bytes, Time now);
+  bool has_too_many(const Transfer& transfer) const {
+    return transfer.left == kNever && transfers_in_flight_ >= transfer_limit_;
+  }
+  void retire_oldest();
+  void send_piece(Transfer& transfer, const Leaving& leaving, Time now);
+  // The part of a box outside its tensor goes with the last piece. Returns what it asks for.
+  static Bytes add_padding(const Transfer& transfer, Cycles& port, Cycles& filling);
   // Of a box that lies wholly outside its tensor.
   void send_padding(Transfer& transfer, Time now);
+  Updated send_update(const Transfer& transfer, const Leaving& leaving, const Access& access);
   // What the lines of the PE's other blocks add to a piece that has left the port.
   Time mixed_in(const Transfer& transfer, Time now) const;
-  // When the transfer's next piece, of this size, may leave.
-  Moment admission(const Transfer& transfer, Bytes bytes, Time now);
   // Holds the port and the scratchpad of every block that the transfer reaches.
   Holdup pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now);
+  Holdup pass_others_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now);
+  void pass_own_ports(const CopyCost& cost, Cycles port, Cycles filling, Time now, Holdup& last);
   // Moves the transfer's `port_done` on to a piece that passes the ports so.
   void leave_ports(Transfer& transfer, const Holdup& ports, bool last);
   void complete(const Transfer& transfer);
+  // For the blocks that a multicast stands for.
+  static void complete_others(const Transfer& transfer);
 
   RunContext& context_;
   int member_;
@@ -107,9 +145,7 @@ class DmaChannel {
   Resource port_;
   Resource& scratchpad_;
   Resource fill_port_;
-  L1Cache l1_;
 
-  std::deque<Transfer> queue_;
   Moment next_attempt_{kNever};
   // Why the port is taken.
   Trail backlog_ = 0;
@@ -119,6 +155,8 @@ class DmaChannel {
   Time transfers_flew_{};
   // In picoseconds.
   double bytes_flew_ = 0;
+  L1Cache l1_;
+  std::deque<Transfer> queue_;
 };
 
 }  // namespace tilesim

@@ -2,7 +2,7 @@
 
 namespace tilesim {
 
-[[gnu::noinline]] GatheredBoxes::GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost) {
+GatheredBoxes::GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost) {
   const Extent matrix = cost.tensor->extent;
   boxes.reserve(runs.size());
   const auto add = [&](const Box& box) {

@@ -36,7 +36,7 @@ void Pe::start(Block& block, Moment start) {
 
 // The whole of a usual step is inlined here, and what is rare is marked to stay out.
 [[gnu::flatten]] void Pe::act() {
-  if (now() >= context_.next_epoch) {
+  if (now() >= context_.next_epoch) [[unlikely]] {
     context_.on_epoch();
   }
   acting_ = true;
@@ -46,7 +46,8 @@ void Pe::start(Block& block, Moment start) {
     next = channel.next_attempt();
     if (ready_.first_time() < next) {
       RoleRun& role = ready_.pop();
-      if (!run(role, std::min(next, ready_.first_time()))) {
+      turn_ends_ = std::min(next, ready_.first_time());
+      if (!run(role)) {
         next = role.time;
         break;
       }
@@ -63,7 +64,7 @@ void Pe::start(Block& block, Moment start) {
 bool Pe::execute_next(RoleRun& role) {
   switch (role.verb) {
     case Verb::Copy:
-      return execute(role, role.cursor.copy());
+      return execute_copy(role);
     case Verb::Mma:
       return context_.machine.pe.matrix.dataflow
                  ? execute_rare(role)
@@ -81,23 +82,26 @@ bool Pe::execute_next(RoleRun& role) {
   }
 }
 
+[[gnu::noinline, gnu::flatten]] bool Pe::execute_copy(RoleRun& role) {
+  return execute(role, role.cursor.copy());
+}
+
 [[gnu::noinline]] bool Pe::execute_rare(RoleRun& role) {
   return std::visit([&](const auto& any) { return execute(role, any); }, role.cursor.instruction());
 }
 
-bool Pe::run(RoleRun& role, Time limit) {
+bool Pe::run(RoleRun& role) {
   const Time present = now();
   const Time horizon = present + context_.horizon;
   const bool is_watched = context_.sources || context_.observer != nullptr;
   bool is_ahead = false;
-  reschedule_ = false;
   do {
     const Verb verb = role.verb;
     if (verb != Verb::Copy && role.issuing_until.time > role.time) {
       pass_time(role, PeState::Overhead, role.issuing_until);
       continue;
     }
-    if (verb == Verb::Return) {
+    if (verb == Verb::Return) [[unlikely]] {
       end(role);
       return true;
     }
@@ -112,7 +116,7 @@ bool Pe::run(RoleRun& role, Time limit) {
     if (execute_next(role)) {
       role.verb = role.cursor.advance();
     }
-  } while (role.time <= limit && !reschedule_);
+  } while (role.time <= turn_ends_);
   if (role.parked == Parked::No) {
     ready_.push(role);
   }
@@ -132,7 +136,7 @@ bool Pe::run(RoleRun& role, Time limit) {
   context_.finish(*role.block->cluster, last.time);
 }
 
-void Pe::tell_observer(RoleRun& role) const {
+[[gnu::noinline]] void Pe::tell_observer(RoleRun& role) const {
   if (context_.sources) [[unlikely]] {
     context_.sources->reach(role);
   }
@@ -161,12 +165,12 @@ void Pe::pass_time(RoleRun& role, PeState state, Moment until) {
   pass_time(role, state, until.time);
 }
 
-void Pe::park(RoleRun& role, Parked reason, PeState state) {
+[[gnu::noinline]] void Pe::park(RoleRun& role, Parked reason, PeState state) {
   ledger_.open(state, role.time);
   role.parked = reason;
   role.parked_state = state;
   role.parked_at = std::exchange(role.time, kNever);
-  reschedule_ = true;
+  end_turn();
 }
 
 [[gnu::noinline]] void Pe::release(RoleRun& role, Time time) {
@@ -174,7 +178,7 @@ void Pe::park(RoleRun& role, Parked reason, PeState state) {
   role.parked = Parked::No;
   ledger_.close(role.parked_state, role.time);
   ready_.push(role);
-  reschedule_ = true;
+  end_turn();
   if (!acting_) {
     wake_at(role.time);
   }
@@ -201,9 +205,6 @@ Holdup Pe::use_units(const UnitWork& work, Time from) {
 bool Pe::execute(RoleRun& role, const Copy& copy) {
   const CopyCost& cost = context_.costs->copies[copy.spec.index];
   const CopySpec& spec = *cost.spec;
-  const bool by_threads = spec.method != CopyMethod::Tma;
-  const bool hidden = spec.issue == Issue::Interleaved;
-  const bool holds_role = by_threads && !hidden;
   ++context_.moves;
   role.time = now();
   Moment first = role.issuing_until;
@@ -218,21 +219,12 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
   const Moment issued{issue.until, issue.until > first.time
                                        ? context_.path.add(first.trail, issue, cost.tag)
                                        : first.trail};
-  if (!hidden) {
+  if (spec.issue != Issue::Interleaved) {
     role.issuing_until = issued;
   }
-  Transfer transfer{copy,
-                    &cost,
-                    role.block,
-                    holds_role ? &role : nullptr,
-                    clipped(copy, spec, *cost.tensor),
-                    issued,
-                    role.trail};
+  Transfer transfer(copy, cost, role, issued);
   if (copy.runs != nullptr) [[unlikely]] {
-    transfer.gathered = std::make_shared<GatheredBoxes>(**copy.runs, cost);
-    transfer.copy.runs = nullptr;
-    transfer.extent = {};
-    transfer.take_next_box();
+    transfer.gather();
   }
   if (context_.multicaster != nullptr) [[unlikely]] {
     const Multicaster::Outcome outcome = context_.multicaster->ask(role, transfer, now());
@@ -240,13 +232,13 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
       park(role, Parked::AtMulticast, PeState::DataWait);
     }
     if (outcome != Multicaster::Outcome::Alone) {
-      reschedule_ = true;
+      end_turn();
       return true;
     }
   }
   if (!(spec.kind == CopyKind::Load ? loads_ : stores_).submit(transfer, now())) {
-    reschedule_ = true;
-    if (holds_role) {
+    end_turn();
+    if (cost.holds_role) {
       park(role, Parked::AtPort,
            spec.kind == CopyKind::Load ? PeState::DataWait : PeState::Epilogue);
     }
@@ -262,9 +254,10 @@ bool Pe::execute(RoleRun& role, const Mma& mma) {
                   context_.costs->systolic(mma, mma.accumulate ? from : Accumulation::FromZero));
 }
 
-bool Pe::multiply(RoleRun& role, const MmaCost& cost) {
+[[gnu::noinline, gnu::flatten]] bool Pe::multiply(RoleRun& role, const MmaCost& cost) {
   Clock& clock = context_.clock;
-  if (!std::exchange(has_multiplied_, true)) {
+  if (!has_multiplied_) [[unlikely]] {
+    has_multiplied_ = true;
     clock.add_matrix_pe(now());
   }
   clock.add_matrix_work(cost.work.matrix);

@@ -60,8 +60,11 @@ class Pe : public Actor {
   };
 
   void act() override;
-  // Runs a role until it parks, ends, or reaches `limit`. False if it must wait for the simulation.
-  bool run(RoleRun& role, Time limit);
+  // Runs a role until it parks, ends, or has had its turn. False if it must wait for the
+  // simulation.
+  bool run(RoleRun& role);
+  // Another role may have become the earliest.
+  void end_turn() { turn_ends_ = Time::min(); }
   bool execute_next(RoleRun& role);
   bool execute_rare(RoleRun& role);
   void end(RoleRun& role);
@@ -84,6 +87,7 @@ class Pe : public Actor {
 
   // Each is true if the instruction is over.
   bool execute(RoleRun& role, const Copy& copy);
+  bool execute_copy(RoleRun& role);
   // On a systolic array.
   bool execute(RoleRun& role, const Mma& mma);
   bool multiply(RoleRun& role, const MmaCost& cost);
@@ -106,8 +110,8 @@ class Pe : public Actor {
   RoleQueue ready_;
   // What may not have ended yet.
   std::vector<InLineWork> in_line_;
-  // Set when another role may have become the earliest.
-  bool reschedule_ = false;
+  // How far the running role may go before another's turn.
+  Time turn_ends_{};
   bool acting_ = false;
   bool has_multiplied_ = false;
   // What a systolic array computed last: the role, its target and the target's slot.

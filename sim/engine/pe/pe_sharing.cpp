@@ -17,7 +17,8 @@ Time lost(Time work, Time window, double share) {
 
 }  // namespace
 
-void Pe::work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState state) {
+[[gnu::noinline, gnu::flatten]] void Pe::work_in_line(RoleRun& role, const UnitWork& work,
+                                                      Cycles alone, PeState state) {
   const Clock& clock = context_.clock;
   const Cycles own =
       std::max({alone, work.matrix, work.vector, work.special, work.scratchpad}) + work.chain;
@@ -85,7 +86,7 @@ Time Pe::meet_others(const InLineWork& mine) {
   return waited;
 }
 
-void Pe::yield_to_mma(Time now, Time from, Time to) {
+[[gnu::noinline]] void Pe::yield_to_mma(Time now, Time from, Time to) {
   for (InLineWork& work : in_line_) {
     if (work.end > from) {
       work.unqueued_end += lost(work.unqueued_end - from, to - from, work.slowed_by);
