@@ -1,10 +1,11 @@
-# Compiles the files that match the patterns into tilesim_NAME, as FUNCTION of HEADER returns them.
+#Compiles the files that match the patterns into tilesim_NAME, as FUNCTION of HEADER returns them.
 function(tilesim_embed name function header)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${patterns})
   add_custom_command(
     OUTPUT ${function}.cpp
-    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${files}" -DFUNCTION=${function}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${
+  PROJECT_SOURCE_DIR} "-DFILES=${files}" -DFUNCTION=${function}
             -DHEADER=${header} -P ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake
     DEPENDS ${files} ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake
     VERBATIM)
@@ -13,7 +14,8 @@ function(tilesim_embed name function header)
     COMPILE_OPTIONS -Wno-overlength-strings SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-# Each library depends only on those above it, which tests/layout checks. schedule/ is header-only.
+#Each library depends only on those above it, \
+    which tests / layout checks.schedule / is header - only.
 tilesim_library(base base fmt::fmt)
 target_link_libraries(tilesim_base PRIVATE yaml-cpp Boost::headers)
 tilesim_embed(base bundled_files sim/base/bundled.hpp
@@ -42,6 +44,8 @@ tilesim_library(engine engine tilesim_program)
 target_link_libraries(tilesim_engine PRIVATE tilesim_systemc Boost::headers)
 # The inner loop spans several files.
 set_target_properties(tilesim_engine PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+# g++ would load pairs of fields that were just stored one by one, which stalls the processor.
+target_compile_options(tilesim_engine PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-tree-slp-vectorize>)
 
 tilesim_library(explore explore tilesim_table tilesim_ops tilesim_engine)
 target_link_libraries(tilesim_explore PRIVATE Boost::headers nlohmann_json::nlohmann_json)

@@ -88,10 +88,13 @@ std::vector<Tiling> merged_tilings(const TilingRequest& request, const Tiling& g
     offers.push_back(request.style.open_tiling());
   }
   const auto chosen = chosen_keys(given);
+  // Declaring the keys is most of the work, and those of the mapping are seldom given.
+  const auto keys_of =
+      chosen_keys(given, mapping_parameters_of).empty() ? kernel_parameters_of : parameters_of;
   std::vector<Tiling> agreeing;
   for (Tiling& offer : offers) {
     fit_to_dtype(offer, request.workload);
-    const Parameters offered = parameters_of(offer);
+    const Parameters offered = keys_of(offer);
     bool agrees = true;
     for (const auto& [path, value] : chosen) {
       const Parameter& key = *offered.find(path);
@@ -107,7 +110,7 @@ std::vector<Tiling> merged_tilings(const TilingRequest& request, const Tiling& g
   std::vector<Tiling> tilings;
   for (Tiling& tiling : agreeing.empty() ? offers : agreeing) {
     if (agreeing.empty()) {
-      check_complete(parameters_of(tiling), request.style);
+      check_complete(keys_of(tiling), request.style);
     }
     if (finish) {
       finish(tiling);

@@ -10,7 +10,6 @@
 namespace tilesim {
 namespace {
 
-constexpr std::size_t kFirstRingSize = 4;
 constexpr Count kLineBytes = 128;
 
 bool is_threads_atomic(const Transfer& transfer) {
@@ -53,14 +52,40 @@ DmaChannel::DmaChannel(RunContext& context, int member, Bandwidth port, Resource
       own_scratchpad_(context.memory.scratchpad_of(member)),
       chunk_(context.machine.pe.dma.chunk.real() / port.per_cycle(context.machine.pe.clock)),
       transfer_limit_(context.machine.pe.dma.transfers.value_or(kNoLimit)),
-      scratchpad_(scratchpad),
-      in_flight_(kFirstRingSize) {}
+      scratchpad_(scratchpad) {}
 
-bool DmaChannel::submit(Transfer& transfer, Time now) {
+void DmaChannel::count_in(const Transfer& transfer) {
   ++transfer.block->cluster->unfinished;
   transfer.block->queued_writes += transfer.cost->spec->kind == CopyKind::Load ? 0 : 1;
-  if (next_attempt_.time == kNever && send(transfer, now)) [[likely]] {
-    complete(transfer);
+}
+
+bool DmaChannel::send_at_once(Transfer transfer, Time now) {
+  const Copy& copy = transfer.copy;
+  const CopyCost& cost = *transfer.cost;
+  if (next_attempt_.time != kNever || copy.runs != nullptr || transfer.extent.rows == 0 ||
+      context_.multicaster != nullptr || context_.observer != nullptr) [[unlikely]] {
+    return false;
+  }
+  const Piece piece = context_.addresses.piece(cost.spec->tensor, copy.matrix, copy.in_tensor,
+                                               transfer.extent, member_);
+  if (piece.extent != transfer.extent) [[unlikely]] {
+    return false;
+  }
+  const PieceCost& price = cost.of_piece(piece.extent);
+  if (!admit(transfer, price.in_flight, now)) [[unlikely]] {
+    return false;
+  }
+  count_in(transfer);
+  transfer.left = now;
+  send_piece(transfer, {piece, price, copy.matrix, copy.in_tensor, true}, now);
+  complete(transfer);
+  return true;
+}
+
+bool DmaChannel::submit(Transfer& transfer, Time now) {
+  count_in(transfer);
+  if (next_attempt_.time == kNever && send(transfer, now)) {
+    complete_and_tell(transfer);
     return true;
   }
   enqueue(transfer);
@@ -89,7 +114,7 @@ bool DmaChannel::submit(Transfer& transfer, Time now) {
       transfer.issuer->trail = waited;
       transfer.block->pe->release(*transfer.issuer, now);
     }
-    complete(transfer);
+    complete_and_tell(transfer);
     queue_.pop_front();
   }
   if (queue_.size() > 1 && is_threads_atomic(queue_.front())) {
@@ -112,11 +137,7 @@ bool DmaChannel::admit(const Transfer& transfer, Bytes bytes, Time now) {
   }
   const bool is_full = !in_flight_.empty() && (has_too_many(transfer) ||
                                                bytes_in_flight_ + bytes > transfer.cost->in_flight);
-  if (is_full || port_.free_at() - context_.clock.time(chunk_) > now) [[unlikely]] {
-    wait_for_room(transfer, bytes, now);
-    return false;
-  }
-  return true;
+  return !is_full && port_.free_at() - context_.clock.time(chunk_) <= now;
 }
 
 [[gnu::noinline]] void DmaChannel::wait_for_room(const Transfer& transfer, Bytes bytes, Time now) {
@@ -187,7 +208,8 @@ Time DmaChannel::mixed_in(const Transfer& transfer, Time now) const {
         cost.spec->tensor, matrix, at,
         {transfer.extent.rows - sent.row, transfer.extent.columns - sent.column}, member_);
     const PieceCost& price = cost.of_piece(piece.extent);
-    if (!admit(transfer, price.in_flight, now)) {
+    if (!admit(transfer, price.in_flight, now)) [[unlikely]] {
+      wait_for_room(transfer, price.in_flight, now);
       return false;
     }
     transfer.left = std::min(transfer.left, now);
@@ -222,29 +244,28 @@ void DmaChannel::pass_own_ports(const CopyCost& cost, Cycles port, Cycles fillin
 }
 
 Holdup DmaChannel::pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now) {
-  if (transfer.copy.ranks != 0 || transfer.multicast) [[unlikely]] {
-    return pass_others_ports(transfer, port, filling, now);
+  const CopyCost& cost = *transfer.cost;
+  if (transfer.copy.ranks != 0) [[unlikely]] {
+    return pass_ports_of(*transfer.block->cluster, transfer.copy.ranks, cost, port, filling, now);
   }
   Holdup last;
-  pass_own_ports(*transfer.cost, port, filling, now, last);
+  pass_own_ports(cost, port, filling, now, last);
+  if (transfer.multicast) [[unlikely]] {
+    for (const Transfer& other : transfer.multicast->others) {
+      other.block->pe->loads().pass_own_ports(cost, port, filling, now, last);
+    }
+  }
   return last;
 }
 
-[[gnu::noinline, gnu::flatten]] Holdup DmaChannel::pass_others_ports(const Transfer& transfer,
-                                                                     Cycles port, Cycles filling,
-                                                                     Time now) {
+[[gnu::noinline, gnu::flatten]] Holdup DmaChannel::pass_ports_of(const Cluster& cluster,
+                                                                 Ranks ranks, const CopyCost& cost,
+                                                                 Cycles port, Cycles filling,
+                                                                 Time now) {
   Holdup last;
-  for (Ranks ranks = transfer.copy.ranks; ranks != 0; ranks &= ranks - 1) {
-    const auto rank = static_cast<std::size_t>(std::countr_zero(ranks));
-    transfer.block->cluster->blocks[rank].pe->loads().pass_own_ports(*transfer.cost, port, filling,
-                                                                     now, last);
-  }
-  // A load that the network multicasts has no ranks.
-  if (transfer.multicast) {
-    pass_own_ports(*transfer.cost, port, filling, now, last);
-    for (const Transfer& other : transfer.multicast->others) {
-      other.block->pe->loads().pass_own_ports(*transfer.cost, port, filling, now, last);
-    }
+  for (; ranks != 0; ranks &= ranks - 1) {
+    const Block& block = cluster.blocks[static_cast<std::size_t>(std::countr_zero(ranks))];
+    block.pe->loads().pass_own_ports(cost, port, filling, now, last);
   }
   return last;
 }
@@ -343,10 +364,10 @@ void DmaChannel::send_piece(Transfer& transfer, const Leaving& leaving, Time now
     backlog_ = held_until > port_.free_at() ? trail : backlog_;
     port_.reserve(held_until, Time::zero());
   }
-  if (in_flight_.full()) [[unlikely]] {
-    in_flight_.set_capacity(in_flight_.capacity() * 2);
-  }
-  in_flight_.push_back({{retired, trail}, price.in_flight, last});
+  InFlight& flying = in_flight_.push_back();
+  flying.done = {retired, trail};
+  flying.bytes = price.in_flight;
+  flying.ends_transfer = last;
   bytes_in_flight_ += price.in_flight;
   bytes_flew_ += real((retired - now).count()) * price.part_of_limit;
   if (last) {
@@ -355,7 +376,7 @@ void DmaChannel::send_piece(Transfer& transfer, const Leaving& leaving, Time now
   }
 }
 
-void DmaChannel::complete(const Transfer& transfer) {
+Time DmaChannel::complete(const Transfer& transfer) {
   const CopyCost& cost = *transfer.cost;
   const CopySpec& spec = *cost.spec;
   Block& block = *transfer.block;
@@ -368,9 +389,6 @@ void DmaChannel::complete(const Transfer& transfer) {
   };
   const Moment done = after_latency(transfer.done);
   context_.quiet_at = std::max(context_.quiet_at, done.time);
-  if (context_.observer != nullptr) [[unlikely]] {
-    context_.observer->copy_flies(member_, transfer.copy, transfer.issued.time, done.time);
-  }
   if (transfer.issuer != nullptr) {
     transfer.issuer->issuing_until.keep_later(
         {transfer.port_done.time - context_.clock.time(cost.queued), transfer.port_done.trail});
@@ -389,15 +407,23 @@ void DmaChannel::complete(const Transfer& transfer) {
     }
   }
   if (transfer.multicast) [[unlikely]] {
-    complete_others(transfer);
+    complete_others(*transfer.multicast, transfer.done);
   }
   context_.finish(*block.cluster, released.time);
+  return done.time;
 }
 
-[[gnu::noinline]] void DmaChannel::complete_others(const Transfer& transfer) {
-  for (Transfer& other : transfer.multicast->others) {
-    other.done = transfer.done;
-    other.block->pe->loads().complete(other);
+void DmaChannel::complete_and_tell(const Transfer& transfer) {
+  const Time done = complete(transfer);
+  if (context_.observer != nullptr) [[unlikely]] {
+    context_.observer->copy_flies(member_, transfer.copy, transfer.issued.time, done);
+  }
+}
+
+[[gnu::noinline]] void DmaChannel::complete_others(Multicast& multicast, Moment done) {
+  for (Transfer& other : multicast.others) {
+    other.done = done;
+    other.block->pe->loads().complete_and_tell(other);
   }
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <boost/circular_buffer.hpp>
 #include <deque>
 
 #include "sim/engine/network/multicast_group.hpp"
 #include "sim/engine/pe/gathered_boxes.hpp"
 #include "sim/engine/pe/l1_cache.hpp"
+#include "sim/engine/pe/short_queue.hpp"
 #include "sim/engine/run_context.hpp"
 
 namespace tilesim {
@@ -79,6 +79,9 @@ class DmaChannel {
  public:
   DmaChannel(RunContext& context, int member, Bandwidth port, Resource& scratchpad);
 
+  // For the usual transfer, which is one piece that can leave now. False, and nothing is sent, for
+  // any other. Inlined, this keeps the transfer in registers and drops what it does not need.
+  bool send_at_once(Transfer transfer, Time now);
   // True if all of the transfer has been sent; if not, it waits in the queue.
   bool submit(Transfer& transfer, Time now);
   // When the queue can move; kNever if it is empty.
@@ -110,10 +113,12 @@ class DmaChannel {
     bool is_last;
   };
 
+  static void count_in(const Transfer& transfer);
   void enqueue(const Transfer& transfer);
   bool send(Transfer& transfer, Time now);
-  // Whether the transfer's next piece, of this size, may leave now. If not, sets the next attempt.
+  // Whether the transfer's next piece, of this size, may leave now.
   bool admit(const Transfer& transfer, Bytes bytes, Time now);
+  // If not, this sets the next attempt.
   void wait_for_room(const Transfer& transfer, Bytes bytes, Time now);
   bool has_too_many(const Transfer& transfer) const {
     return transfer.left == kNever && transfers_in_flight_ >= transfer_limit_;
@@ -129,13 +134,16 @@ class DmaChannel {
   Time mixed_in(const Transfer& transfer, Time now) const;
   // Holds the port and the scratchpad of every block that the transfer reaches.
   Holdup pass_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now);
-  Holdup pass_others_ports(const Transfer& transfer, Cycles port, Cycles filling, Time now);
+  static Holdup pass_ports_of(const Cluster& cluster, Ranks ranks, const CopyCost& cost,
+                              Cycles port, Cycles filling, Time now);
   void pass_own_ports(const CopyCost& cost, Cycles port, Cycles filling, Time now, Holdup& last);
   // Moves the transfer's `port_done` on to a piece that passes the ports so.
   void leave_ports(Transfer& transfer, const Holdup& ports, bool last);
-  void complete(const Transfer& transfer);
+  // All of it has been sent. Returns when it will be over.
+  Time complete(const Transfer& transfer);
+  void complete_and_tell(const Transfer& transfer);
   // For the blocks that a multicast stands for.
-  static void complete_others(const Transfer& transfer);
+  static void complete_others(Multicast& multicast, Moment done);
 
   RunContext& context_;
   int member_;
@@ -149,7 +157,7 @@ class DmaChannel {
   Moment next_attempt_{kNever};
   // Why the port is taken.
   Trail backlog_ = 0;
-  boost::circular_buffer<InFlight> in_flight_;
+  ShortQueue<InFlight> in_flight_;
   Bytes bytes_in_flight_;
   Count transfers_in_flight_ = 0;
   Time transfers_flew_{};

@@ -61,6 +61,14 @@ void Pe::start(Block& block, Moment start) {
   wake_at(next);
 }
 
+[[gnu::noinline, gnu::flatten]] bool Pe::execute_copy(RoleRun& role) {
+  return execute(role, role.cursor.copy());
+}
+
+[[gnu::noinline]] bool Pe::execute_rare(RoleRun& role) {
+  return std::visit([&](const auto& any) { return execute(role, any); }, role.cursor.instruction());
+}
+
 bool Pe::execute_next(RoleRun& role) {
   switch (role.verb) {
     case Verb::Copy:
@@ -82,19 +90,8 @@ bool Pe::execute_next(RoleRun& role) {
   }
 }
 
-[[gnu::noinline, gnu::flatten]] bool Pe::execute_copy(RoleRun& role) {
-  return execute(role, role.cursor.copy());
-}
-
-[[gnu::noinline]] bool Pe::execute_rare(RoleRun& role) {
-  return std::visit([&](const auto& any) { return execute(role, any); }, role.cursor.instruction());
-}
-
 bool Pe::run(RoleRun& role) {
-  const Time present = now();
-  const Time horizon = present + context_.horizon;
   const bool is_watched = context_.sources || context_.observer != nullptr;
-  bool is_ahead = false;
   do {
     const Verb verb = role.verb;
     if (verb != Verb::Copy && role.issuing_until.time > role.time) {
@@ -106,21 +103,21 @@ bool Pe::run(RoleRun& role) {
       return true;
     }
     const bool meets_other_pes = verb == Verb::Copy || verb == Verb::Fence || verb == Verb::Update;
-    if (role.time > (meets_other_pes ? present : horizon)) {
-      is_ahead = true;
-      break;
+    if (role.time - now() > (meets_other_pes ? Time::zero() : context_.horizon)) {
+      ready_.push(role);
+      return false;
     }
-    if (is_watched) {
+    if (is_watched) [[unlikely]] {
       tell_observer(role);
     }
-    if (execute_next(role)) {
+    if (execute_next(role)) [[likely]] {
       role.verb = role.cursor.advance();
     }
   } while (role.time <= turn_ends_);
   if (role.parked == Parked::No) {
     ready_.push(role);
   }
-  return !is_ahead;
+  return true;
 }
 
 [[gnu::noinline]] void Pe::end(RoleRun& role) {
@@ -222,8 +219,18 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
   if (spec.issue != Issue::Interleaved) {
     role.issuing_until = issued;
   }
-  Transfer transfer(copy, cost, role, issued);
-  if (copy.runs != nullptr) [[unlikely]] {
+  DmaChannel& channel = spec.kind == CopyKind::Load ? loads_ : stores_;
+  if (!channel.send_at_once({copy, cost, role, issued}, now())) [[unlikely]] {
+    submit(role, cost, issued);
+  }
+  return true;
+}
+
+[[gnu::noinline, gnu::flatten]] void Pe::submit(RoleRun& role, const CopyCost& cost,
+                                                Moment issued) {
+  const CopySpec& spec = *cost.spec;
+  Transfer transfer(role.cursor.copy(), cost, role, issued);
+  if (transfer.copy.runs != nullptr) {
     transfer.gather();
   }
   if (context_.multicaster != nullptr) [[unlikely]] {
@@ -233,7 +240,7 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
     }
     if (outcome != Multicaster::Outcome::Alone) {
       end_turn();
-      return true;
+      return;
     }
   }
   if (!(spec.kind == CopyKind::Load ? loads_ : stores_).submit(transfer, now())) {
@@ -243,7 +250,6 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
            spec.kind == CopyKind::Load ? PeState::DataWait : PeState::Epilogue);
     }
   }
-  return true;
 }
 
 bool Pe::execute(RoleRun& role, const Mma& mma) {

@@ -88,6 +88,8 @@ class Pe : public Actor {
   // Each is true if the instruction is over.
   bool execute(RoleRun& role, const Copy& copy);
   bool execute_copy(RoleRun& role);
+  // Hands the DMA a copy that it could not send at once.
+  void submit(RoleRun& role, const CopyCost& cost, Moment issued);
   // On a systolic array.
   bool execute(RoleRun& role, const Mma& mma);
   bool multiply(RoleRun& role, const MmaCost& cost);

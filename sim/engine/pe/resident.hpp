@@ -31,9 +31,12 @@ struct RoleRun {
   double per_warp = 1;
   // How many roles the PE had started before it.
   Count seniority = 0;
+  // Where the time since then is to be added, if time is kept by statement.
+  double* clocked = nullptr;
+  Time clocked_until{};
+  Cursor cursor;
   // When each of its asynchronous MMAs ends that may not have yet, in order.
   boost::container::small_vector<Moment, 4> mmas_done{};
-  Cursor cursor;
   PeState parked_state = PeState::Idle;
   Time parked_at{};
   // At a fence, the sweeps that it has behind it.
@@ -41,9 +44,6 @@ struct RoleRun {
   // The word of its last updates, and how many of those in a row have changed nothing.
   Count polled_word = 0;
   int polls = 0;
-  // Where the time since then is to be added, if time is kept by statement.
-  double* clocked = nullptr;
-  Time clocked_until{};
 };
 
 struct BarrierState {
