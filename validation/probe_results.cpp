@@ -9,7 +9,8 @@
 
 namespace tilesim {
 
-ProbeResults probe_cases(const Topology& topology, const std::vector<std::string>& names) {
+ProbeResults probe_cases(const Topology& topology, const std::vector<std::string>& names, const Progress& progress) {
+  constexpr double kTransfersPart = 0.1;
   const auto is_wanted = [&](const std::string& name) {
     return names.empty() || std::ranges::count(names, name) > 0;
   };
@@ -17,7 +18,11 @@ ProbeResults probe_cases(const Topology& topology, const std::vector<std::string
   ProbeResults results;
   std::vector<std::string> known;
   std::vector<std::string> cut_off;
-  for (const TransferCase& transfer : standard_transfers(topology)) {
+  const std::vector<TransferCase> transfers = standard_transfers(topology);
+  for (const TransferCase& transfer : transfers) {
+    if (progress) {
+      progress(kTransfersPart * real(std::ssize(known)) / real(std::ssize(transfers)));
+    }
     known.push_back(transfer.name);
     if (names.empty() && !bench.has_routes(transfer)) {
       cut_off.push_back(transfer.name);
@@ -34,7 +39,7 @@ ProbeResults probe_cases(const Topology& topology, const std::vector<std::string
   if (!names.empty() && std::ranges::all_of(names, is_known)) {
     return results;
   }
-  for (SimulatedProbe& probe : simulate_probes(topology)) {
+  for (SimulatedProbe& probe : simulate_probes(topology, part_of(progress, kTransfersPart, 1))) {
     known.push_back(probe.name);
     if (is_wanted(probe.name)) {
       results.probes.push_back(std::move(probe));

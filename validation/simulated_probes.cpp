@@ -12,10 +12,12 @@ namespace {
 constexpr Extent kSmallBox{32, 128};
 constexpr Extent kOneSector{1, 32};
 constexpr double kVectorOperations = 1 << 20;
+// The probes of bandwidth, which take nearly all the time.
+constexpr double kMostStreams = 26;
 
 class ProbeSuite {
  public:
-  explicit ProbeSuite(const Topology& topology) : topology_(topology), machine_(topology.machine) {}
+  ProbeSuite(const Topology& topology, const Progress& progress) : topology_(topology), machine_(topology.machine), progress_(progress) {}
 
   std::vector<SimulatedProbe> run() && {
     launches();
@@ -48,6 +50,9 @@ class ProbeSuite {
     results_.push_back(
         {std::move(name), pace.time,
          static_cast<double>(stream.box.area() * pace.pes) / in_nanoseconds(pace.time), "GB/s"});
+    if (progress_) {
+      progress_(real(++streams_) / kMostStreams);
+    }
     return pace;
   }
 
@@ -174,13 +179,15 @@ class ProbeSuite {
 
   const Topology& topology_;
   const Machine& machine_;
+  const Progress& progress_;
+  Count streams_ = 0;
   std::vector<SimulatedProbe> results_;
 };
 
 }  // namespace
 
-std::vector<SimulatedProbe> simulate_probes(const Topology& topology) {
-  return ProbeSuite(topology).run();
+std::vector<SimulatedProbe> simulate_probes(const Topology& topology, const Progress& progress) {
+  return ProbeSuite(topology, progress).run();
 }
 
 }  // namespace tilesim

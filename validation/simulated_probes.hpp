@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "sim/base/progress.hpp"
 #include "sim/topology/topology.hpp"
 
 namespace tilesim {
@@ -21,6 +22,6 @@ struct SimulatedProbe {
 };
 
 // Those that the machine has the parts for.
-std::vector<SimulatedProbe> simulate_probes(const Topology& topology);
+std::vector<SimulatedProbe> simulate_probes(const Topology& topology, const Progress& progress = {});
 
 }  // namespace tilesim

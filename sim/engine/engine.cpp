@@ -8,7 +8,7 @@
 #include "sim/engine/dispatcher.hpp"
 #include "sim/engine/network/messenger.hpp"
 #include "sim/engine/network/multicaster.hpp"
-#include "sim/engine/work_gauge.hpp"
+#include "sim/program/work_gauge.hpp"
 
 namespace tilesim {
 namespace {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
 
+#include "sim/explore/cells.hpp"
 #include "sim/explore/simulate.hpp"
 #include "sim/ops/operation.hpp"
 #include "sim/ops/workload_parameters.hpp"
@@ -154,6 +156,26 @@ Prediction predict_one(const Case& one, const std::vector<Override>& overrides,
   return prediction;
 }
 
+// For each case, the first that states the same.
+std::vector<std::size_t> first_twins(const std::vector<Case>& cases,
+                                     const std::vector<Override>& overrides) {
+  std::map<std::tuple<const Table*, const Topology*, std::string>, std::size_t> firsts;
+  std::vector<std::size_t> twins;
+  for (const Case& one : cases) {
+    std::size_t twin = twins.size();
+    if (one.row->defect.empty()) {
+      Cells keys;
+      for (auto& [key, setting] : settings_of(one, overrides).values) {
+        keys.emplace(key, std::move(setting.text));
+      }
+      keys.erase("name");
+      twin = firsts.try_emplace({one.table, one.topology, packed_cells(keys)}, twin).first->second;
+    }
+    twins.push_back(twin);
+  }
+  return twins;
+}
+
 // CBOR keeps every bit of a number, and any bytes of a text.
 std::string packed(const Prediction& p) {
   std::string bytes;
@@ -232,16 +254,36 @@ std::vector<Prediction> predict(const std::vector<Case>& cases,
                                 const std::vector<Override>& overrides, const Workers& workers,
                                 StyleLibrary styles) {
   std::vector<Prediction> predictions(cases.size());
-  run_jobs(
-      workers, cases.size(),
-      [&](std::size_t index) { return packed(predict_one(cases[index], overrides, styles)); },
-      [&](std::size_t index, const std::optional<std::string>& bytes) {
-        if (bytes) {
-          predictions[index] = unpacked(*bytes);
-        } else {
-          predictions[index].reason = cases[index].origin() + ": the worker process died.";
-        }
-      });
+  const auto simulate_rows = [&](const std::vector<std::size_t>& rows, const Workers& by) {
+    run_jobs(
+        by, rows.size(),
+        [&](std::size_t job) { return packed(predict_one(cases[rows[job]], overrides, styles)); },
+        [&](std::size_t job, const std::optional<std::string>& bytes) {
+          if (bytes) {
+            predictions[rows[job]] = unpacked(*bytes);
+          } else {
+            predictions[rows[job]].reason = cases[rows[job]].origin() + ": the worker process died.";
+          }
+        });
+  };
+  const std::vector<std::size_t> twins = first_twins(cases, overrides);
+  std::vector<std::size_t> rows;
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    if (twins[row] == row) {
+      rows.push_back(row);
+    }
+  }
+  simulate_rows(rows, workers);
+  // A failure is repeated, since its reason names its line.
+  rows.clear();
+  for (std::size_t row = 0; row < cases.size(); ++row) {
+    if (predictions[twins[row]].status == Status::Ok) {
+      predictions[row] = predictions[twins[row]];
+    } else if (twins[row] != row) {
+      rows.push_back(row);
+    }
+  }
+  simulate_rows(rows, {workers.processes, {}});
   return predictions;
 }
 

@@ -17,6 +17,7 @@
 #include <utility>
 
 #include "sim/base/errors.hpp"
+#include "sim/explore/shared_progress.hpp"
 #include "sim/explore/worker_pool.hpp"
 
 namespace tilesim {
@@ -182,27 +183,25 @@ std::optional<WorkerPool::Answer> WorkerPool::wait(std::chrono::milliseconds pat
 
 void run_jobs(const Workers& workers, std::size_t count, const Briefing& brief,
               const BriefedJob& job, const Receiver& receive) {
-  std::size_t done = 0;
-  const auto deliver = [&](std::size_t index, std::optional<std::string> result) {
-    receive(index, std::move(result));
-    ++done;
-    if (workers.progress) {
-      workers.progress(static_cast<double>(done) / static_cast<double>(count));
-    }
+  const SharedProgress progress(count, workers.progress);
+  const auto followed = [&](std::size_t index, const std::string& briefing) {
+    return progress.follow([&] { return job(index, briefing); });
   };
   if (workers.processes <= 1 || count <= 1) {
     for (std::size_t index = 0; index < count; ++index) {
-      deliver(index, job(index, brief(index)));
+      receive(index, followed(index, brief(index)));
     }
     return;
   }
-  WorkerPool pool(workers.processes, job);
-  for (std::size_t next = 0; done < count;) {
+  WorkerPool pool(workers.processes, followed);
+  for (std::size_t next = 0, done = 0; done < count;) {
     for (; next < count && pool.has_room(); ++next) {
       pool.submit(next, brief(next));
     }
     if (std::optional<WorkerPool::Answer> answer = pool.wait(kLongWait)) {
-      deliver(answer->index, std::move(answer->result));
+      progress.add(answer->result ? 0 : 1);
+      receive(answer->index, std::move(answer->result));
+      ++done;
     }
   }
 }

@@ -9,10 +9,13 @@
 
 namespace tilesim {
 
+// What the job that this process is running tells how far it is. Empty outside a job.
+Progress progress_of_job();
+
 struct Workers {
   // With one, jobs run in this process.
   int processes = 1;
-  Progress progress{};
+  Progress progress = progress_of_job();
 };
 
 // Runs `job` for each index below `count` on forked processes, since SystemC cannot run on two

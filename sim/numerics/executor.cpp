@@ -11,6 +11,7 @@
 #include "sim/numerics/hazards.hpp"
 #include "sim/numerics/meaning_values.hpp"
 #include "sim/program/cursor.hpp"
+#include "sim/program/work_gauge.hpp"
 
 namespace tilesim {
 namespace {
@@ -59,15 +60,43 @@ struct Mailbox {
   std::list<Asked> asked;
 };
 
+// Tells the progress now and then, from the instructions that it is shown.
+class StepCounter {
+ public:
+  StepCounter(const Program& program, const Progress& progress)
+      : gauge_(program), progress_(progress) {}
+
+  void begin_launch(std::size_t launch) { gauge_.note(launch_ = launch, mmas_, moves_); }
+
+  void count(const Instruction& instruction) {
+    constexpr Count kInstructionsPerReport = 1024;
+    mmas_ += std::holds_alternative<Mma>(instruction) ? 1 : 0;
+    moves_ += std::holds_alternative<Copy>(instruction) || std::holds_alternative<Send>(instruction) ? 1 : 0;
+    if (progress_ && ++instructions_ % kInstructionsPerReport == 0) {
+      gauge_.note(launch_, mmas_, moves_);
+      progress_(gauge_.of_program());
+    }
+  }
+
+ private:
+  WorkGauge gauge_;
+  const Progress& progress_;
+  std::size_t launch_ = 0;
+  Count instructions_ = 0;
+  Count mmas_ = 0;
+  Count moves_ = 0;
+};
+
 // Every instruction takes effect at once. A cluster starts only when all that have started are
 // stuck, which keeps few in memory.
 class LaunchExecutor {
  public:
-  LaunchExecutor(const Program& program, const Launch& launch, TensorValues& tensors)
+  LaunchExecutor(const Program& program, const Launch& launch, TensorValues& tensors, StepCounter& steps)
       : program_(program),
         launch_(launch),
         code_(program, launch, true),
         tensors_(tensors),
+        steps_(steps),
         hazards_(program, launch, tensors) {}
 
   std::string run() {
@@ -145,6 +174,7 @@ class LaunchExecutor {
     bool moved = false;
     for (bool arrived = false;
          !arrived && role.instruction != nullptr && std::visit(take, *role.instruction);) {
+      steps_.count(*role.instruction);
       arrived = std::holds_alternative<Arrive>(*role.instruction);
       role.instruction = role.cursor.next();
       moved = true;
@@ -308,6 +338,7 @@ class LaunchExecutor {
   LaunchCode code_;
   std::vector<ParsedMeaning> meanings_ = parse_meanings(launch_);
   TensorValues& tensors_;
+  StepCounter& steps_;
   HazardFinder hazards_;
   // Each has what those who updated it knew.
   std::map<Count, std::pair<Count, std::vector<Bulletin>>> words_;
@@ -319,10 +350,13 @@ class LaunchExecutor {
 
 }  // namespace
 
-std::string execute(const Program& program, TensorValues& tensors) {
+std::string execute(const Program& program, TensorValues& tensors, const Progress& progress) {
   std::string first;
-  for (const Launch& launch : program.launches) {
-    const std::string hazard = LaunchExecutor(program, launch, tensors).run();
+  StepCounter steps(program, progress);
+  for (std::size_t launch = 0; launch < program.launches.size(); ++launch) {
+    steps.begin_launch(launch);
+    const std::string hazard =
+        LaunchExecutor(program, program.launches[launch], tensors, steps).run();
     first = first.empty() ? hazard : first;
   }
   return first;

@@ -25,6 +25,10 @@ constexpr double kFormulaError = 5e-5;
 // Beyond this, rounding has swamped the result.
 constexpr double kMostRounding = 0.25;
 
+// Of the progress bar. The reference takes the rest.
+constexpr double kExecutingPart = 0.7;
+constexpr Count kElementsPerReport = 1024;
+
 // Roundings of either sign add up like a random walk; the bound is several deviations out.
 double walk(Count roundings) {
   return roundings > 1 ? 2 * std::sqrt(real(roundings)) : 1;
@@ -66,6 +70,7 @@ class Comparison {
     }
   }
 
+  Count elements() const { return elements_; }
   double scale() const { return scale_; }
   // `allowed` is absolute.
   Verification result(double allowed) const {
@@ -100,15 +105,20 @@ void compare_replicas(const Program& program, TensorId id, const TensorValues& v
   }
 }
 
-Verification verify_operation(const Workload& workload, const Program& program) {
+Verification verify_operation(const Workload& workload, const Program& program, const Progress& progress) {
   TensorValues values(program, kSeed);
-  const std::string hazard = execute(program, values);
+  const std::string hazard = execute(program, values, part_of(progress, 0, kExecutingPart));
+  const Progress comparing = part_of(progress, kExecutingPart, 1);
   Comparison comparison(values);
   TensorId compared;
   const Expect expect = [&](TensorId tensor, Count matrix, Offset at, double right) {
     compared = tensor;
     comparison.add(program.tensors[tensor], matrix, at,
                    values.get(tensor, matrix, at.row, at.column), right);
+    if (comparing && comparison.elements() % kElementsPerReport == 0) {
+      const Tensor& whole = program.tensors[tensor];
+      comparing(std::min(real(comparison.elements()) / real(whole.batch * whole.extent.area()), 1.0));
+    }
   };
   const Tolerance tolerance = workload.op->reference(workload, program, values, expect);
   if (tolerance.in_every_replica) {
@@ -147,9 +157,9 @@ Comparison compare_tensor(const Program& program, TensorId id, const TensorValue
 }
 
 // One result for each tensor that is checked, allowing for one rounding to its type.
-std::vector<Verification> run_steps(const Program& program, Rounding rounding) {
+std::vector<Verification> run_steps(const Program& program, Rounding rounding, const Progress& progress) {
   TensorValues values(program, kSeed, rounding);
-  const std::string hazard = execute(program, values);
+  const std::string hazard = execute(program, values, part_of(progress, 0, kExecutingPart));
   Count longest = 1;
   for (const Tensor& tensor : program.tensors) {
     longest = std::max({longest, tensor.extent.rows, tensor.extent.columns});
@@ -171,19 +181,19 @@ std::vector<Verification> run_steps(const Program& program, Rounding rounding) {
 
 // How often a user's program rounds, and what that does to its result, is measured: it is the part
 // of the error that is gone when the program runs again without rounding.
-Verification verify_steps(const Program& program) {
+Verification verify_steps(const Program& program, const Progress& progress) {
   check_cost(*program.source);
   if (std::ranges::none_of(program.source->program().tensors, &UserTensor::is_checked)) {
     throw Refusal("",
                   "--verify has no result to check. Give a tensor 'equals: FORMULA', or "
                   "'equals: any' to look only for hazards and unwritten elements.");
   }
-  std::vector<Verification> results = run_steps(program, Rounding::ToEachType);
+  std::vector<Verification> results = run_steps(program, Rounding::ToEachType, progress);
   const auto may_be_rounding = [](const Verification& one) {
     return !one.passed && one.error <= kMostRounding;
   };
   if (std::ranges::any_of(results, may_be_rounding)) {
-    const std::vector<Verification> unrounded = run_steps(program, Rounding::None);
+    const std::vector<Verification> unrounded = run_steps(program, Rounding::None, progress);
     for (std::size_t index = 0; index < results.size(); ++index) {
       if (Verification& one = results[index]; may_be_rounding(one)) {
         one.tolerance = std::max(one.tolerance,
@@ -210,10 +220,10 @@ void check_verifiable(const Workload& workload) {
   check_limit(real(work_of(workload).flops), kMostVerifiedFlops, "FLOPs");
 }
 
-Verification verify(const Workload& workload, const Program& program) {
+Verification verify(const Workload& workload, const Program& program, const Progress& progress) {
   check_cost(program);
   Verification result =
-      program.source ? verify_steps(program) : verify_operation(workload, program);
+      program.source ? verify_steps(program, progress) : verify_operation(workload, program, progress);
   result.passed = result.passed && result.hazard.empty();
   return result;
 }

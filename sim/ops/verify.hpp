@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "sim/base/progress.hpp"
 #include "sim/ops/workload.hpp"
 #include "sim/program/program.hpp"
 
@@ -24,6 +25,6 @@ void check_verifiable(const Workload& workload);
 
 // Executes the program on seeded random inputs and compares its result with an f64 reference.
 // It also looks for hazards. Throws Refusal if that would take too long or too much memory.
-Verification verify(const Workload& workload, const Program& program);
+Verification verify(const Workload& workload, const Program& program, const Progress& progress = {});
 
 }  // namespace tilesim

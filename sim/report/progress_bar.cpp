@@ -53,7 +53,7 @@ void paint(const std::stop_token& stop, const std::atomic<double>* progress) {
   double done = 0;
   do {
     const double before = std::exchange(done, std::clamp(progress->load(), 0.0, 1.0));
-    started = done < before ? HostClock::now() : started;
+    started = done < before / 2 ? HostClock::now() : started;
     replace_line(bar_of(done, HostClock::now() - started));
   } while (sleep(kRedraw));
   replace_line("");

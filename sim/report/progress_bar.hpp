@@ -12,7 +12,7 @@ class ProgressBar {
  public:
   ProgressBar();
 
-  // A fraction that falls starts a new piece of work. Forked workers may call it too.
+  // A fraction that falls by half starts a new piece of work. Forked workers may call it too.
   void update(double done) {
     if (done_) {
       *done_ = done;

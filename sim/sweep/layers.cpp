@@ -120,13 +120,19 @@ std::vector<std::string> run_layers(const Table& table, const Topology& topology
     if (verifies) {
       check_verifiable(workload);
     }
-    Layer layer{workload, count, simulate(topology, workload, styles, {workers.processes})};
+    const double rows = real(std::ssize(table.rows));
+    const Progress of_row = part_of(workers.progress, done / rows, (done + 1) / rows);
+    ++done;
+    // Timing is quick beside verifying.
+    Layer layer{workload, count,
+                simulate(topology, workload, styles,
+                         {workers.processes, verifies ? Progress() : of_row})};
     if (verifies) {
-      layer.verification = verify(workload, layer.result.kernel.program);
+      layer.verification = verify(workload, layer.result.kernel.program, of_row);
     }
     finished(layer);
-    if (workers.progress) {
-      workers.progress(++done / static_cast<double>(table.rows.size()));
+    if (of_row) {
+      of_row(1);
     }
   };
   check_none_skipped(table, for_each_layer(table, overrides, run_layer));

@@ -47,14 +47,11 @@ PredictedTable predict_table(const std::string& path, const Topology& topology,
       break;
     }
     check_has_cases(batch);
-    Workers of_batch = workers;
-    if (workers.progress) {
-      of_batch.progress = [&](double part) {
-        const double rows = static_cast<double>(result.simulated + failed) +
-                            part * static_cast<double>(batch.rows.size());
-        workers.progress(rows / static_cast<double>(reader.row_count()));
-      };
-    }
+    const double rows = static_cast<double>(reader.row_count());
+    const double done = real(result.simulated + failed);
+    const Workers of_batch{
+        workers.processes,
+        part_of(workers.progress, done / rows, (done + real(std::ssize(batch.rows))) / rows)};
     const auto predictions = predict(cases_of(batch, topology), overrides, of_batch);
     for (const Prediction& prediction : predictions) {
       if (prediction.status == Status::Ok) {

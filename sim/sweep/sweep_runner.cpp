@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "sim/base/errors.hpp"
+#include "sim/explore/shared_progress.hpp"
 #include "sim/explore/worker_pool.hpp"
 #include "sim/sweep/interruption.hpp"
 
@@ -17,9 +18,10 @@ namespace {
 constexpr std::chrono::milliseconds kBetweenMessages{2};
 constexpr std::chrono::milliseconds kAlone{200};
 
-WorkerPool pool_for(Sweep& sweep, int processes) {
-  return {processes, [&sweep](std::size_t place, const std::string& /*brief*/) {
-            return packed_line(sweep.simulate(static_cast<Count>(place)));
+WorkerPool pool_for(Sweep& sweep, int processes, const SharedProgress& progress) {
+  return {processes, [&sweep, &progress](std::size_t place, const std::string& /*brief*/) {
+            return progress.follow(
+                [&] { return packed_line(sweep.simulate(static_cast<Count>(place))); });
           }};
 }
 
@@ -39,9 +41,9 @@ class Leader {
   Leader(Sweep& sweep, Journal& journal, const Workers& workers, const MpiWorld& world)
       : sweep_(sweep),
         journal_(journal),
-        progress_(workers.progress),
+        progress_(static_cast<std::size_t>(sweep.size() - journal.size()), workers.progress),
         world_(world),
-        pool_(pool_for(sweep, workers.processes)),
+        pool_(pool_for(sweep, workers.processes, progress_)),
         resumed_(journal.size()) {}
 
   void run() {
@@ -52,10 +54,12 @@ class Leader {
       if (const auto answer = pool_.wait(world_.size() > 1 ? kBetweenMessages : kAlone)) {
         feed_workers();
         record(*answer);
+        progress_.add(answer->result ? 0 : 1);
       }
       while (const std::optional<MpiWorld::Message> message = world_.receive()) {
         feed_rank(message->from);
         record(unpacked_answer(message->text));
+        progress_.add(1);
       }
       InterruptionWatch::check();
     }
@@ -120,15 +124,11 @@ class Leader {
                  answer.result ? unpacked_line(*answer.result)
                                : sweep_.crashed(place, answer.cause_of_death),
                  answer.result.has_value());
-    if (progress_) {
-      progress_(static_cast<double>(journal_.size() - resumed_) /
-                static_cast<double>(sweep_.size() - resumed_));
-    }
   }
 
   Sweep& sweep_;
   Journal& journal_;
-  Progress progress_;
+  SharedProgress progress_;
   const MpiWorld& world_;
   WorkerPool pool_;
   Count resumed_;
@@ -143,7 +143,8 @@ void lead_sweep(Sweep& sweep, Journal& journal, const Workers& workers, const Mp
 
 void follow_sweep(Sweep& sweep, int processes, const MpiWorld& world) {
   const InterruptionWatch watch;
-  WorkerPool pool = pool_for(sweep, processes);
+  const SharedProgress untold(1, {});
+  WorkerPool pool = pool_for(sweep, processes, untold);
   std::deque<std::size_t> places;
   world.send(0, packed_line({std::to_string(sweep.identity()), std::to_string(processes)}));
   while (true) {

@@ -131,11 +131,7 @@ class Fitter {
       one.topology = &topology;
     }
     const double from = std::exchange(done_, done_ + share);
-    const auto progress = [&](double part) {
-      if (options_.workers.progress) {
-        options_.workers.progress(from + part * share);
-      }
-    };
+    const Progress progress = part_of(options_.workers.progress, from, done_);
     return predict(cases, options_.workload_overrides, {options_.workers.processes, progress},
                    styles_with(settings));
   }

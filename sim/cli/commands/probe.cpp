@@ -50,9 +50,10 @@ class Probe : public Command {
     check_default_styles(topology.machine);
     const std::optional<Table> against =
         against_ ? std::optional(read_csv(*against_)) : std::nullopt;
+    ProgressBar bar;
     const ProbeResults results =
         from_ ? probe_transfer(topology, named_transfer(topology, *from_, *to_, bytes_))
-              : probe_cases(topology, split(joined(cases_), ","));
+              : probe_cases(topology, split(joined(cases_), ","), arguments.workers(bar).progress);
     Reply reply{.document = probe_report(results, against ? &*against : nullptr),
                 .warnings = results.warnings};
     const Table& table = reply.document.table;

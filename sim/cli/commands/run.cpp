@@ -38,25 +38,26 @@ class RunCommand : public Command {
     }
     const Workload workload = load_workload(workload_, arguments.workload_overrides);
     StyleLibrary styles;
+    ProgressBar bar;
+    const Workers workers = arguments.workers(bar);
     std::vector<Kernel> kernels = legal_kernels(topology, workload, styles);
     const RunViews views = views_.open(topology, kernels);
     try {
       if (verify_) {
         check_verifiable(workload);
       }
-      ProgressBar bar;
       const Result result =
-          simulate_best(topology, workload, std::move(kernels), arguments.workers(bar));
+          simulate_best(topology, workload, std::move(kernels), workers);
       const auto check =
-          verify_ ? std::optional(verify(workload, result.kernel.program)) : std::nullopt;
+          verify_ ? std::optional(verify(workload, result.kernel.program, workers.progress)) : std::nullopt;
       Reply reply{run_report(topology.machine, workload, result, check),
                   !check || check->passed ? ExitCode::Done : ExitCode::CheckFailed};
       if (sensitivity_) {
         add_sensitivity(reply.document, result.statistics.time,
-                        sensitivity(topology, workload, result, arguments.workers(bar)));
+                        sensitivity(topology, workload, result, workers));
       }
       reply.warnings =
-          views.write(topology, workload, result, reply.document, arguments.workers(bar).progress);
+          views.write(topology, workload, result, reply.document, workers.progress);
       InertKeys inert(styles);
       inert.add(topology, workload);
       std::ranges::copy(inert.warnings(), std::back_inserter(reply.warnings));
