@@ -9,7 +9,8 @@
 
 namespace tilesim {
 
-ProbeResults probe_cases(const Topology& topology, const std::vector<std::string>& names, const Progress& progress) {
+ProbeResults probe_cases(const Topology& topology, const std::vector<std::string>& names,
+                         const Progress& progress) {
   constexpr double kTransfersPart = 0.1;
   const auto is_wanted = [&](const std::string& name) {
     return names.empty() || std::ranges::count(names, name) > 0;

@@ -16,7 +16,8 @@ struct ProbeResults {
 
 // The named cases, or with no names all that the machine has the parts and routes for. Throws
 // InputError for an unknown name.
-ProbeResults probe_cases(const Topology& topology, const std::vector<std::string>& names, const Progress& progress = {});
+ProbeResults probe_cases(const Topology& topology, const std::vector<std::string>& names,
+                         const Progress& progress = {});
 
 ProbeResults probe_transfer(const Topology& topology, const TransferCase& transfer);
 

@@ -17,7 +17,8 @@ constexpr double kMostStreams = 26;
 
 class ProbeSuite {
  public:
-  ProbeSuite(const Topology& topology, const Progress& progress) : topology_(topology), machine_(topology.machine), progress_(progress) {}
+  ProbeSuite(const Topology& topology, const Progress& progress)
+      : topology_(topology), machine_(topology.machine), progress_(progress) {}
 
   std::vector<SimulatedProbe> run() && {
     launches();

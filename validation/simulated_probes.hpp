@@ -22,6 +22,7 @@ struct SimulatedProbe {
 };
 
 // Those that the machine has the parts for.
-std::vector<SimulatedProbe> simulate_probes(const Topology& topology, const Progress& progress = {});
+std::vector<SimulatedProbe> simulate_probes(const Topology& topology,
+                                            const Progress& progress = {});
 
 }  // namespace tilesim

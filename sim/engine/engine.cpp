@@ -68,6 +68,17 @@ bool sips_may_take_turns(const Topology& topology, const Program& program,
          !machine.has_cache() && !share_a_clock && !may_share_links && !needs_times_in_order;
 }
 
+std::function<bool(const Milestone&)> in_untimed_pass(
+    const std::function<bool(const Milestone&)>& gives_up) {
+  if (!gives_up) {
+    return {};
+  }
+  return [&gives_up](Milestone at) {
+    at.is_timed = false;
+    return gives_up(at);
+  };
+}
+
 // One timed pass over a program.
 class Simulation {
  public:
@@ -109,7 +120,6 @@ class Simulation {
 
   // Leaves the caches as launch after launch of the program does.
   std::optional<Statistics> warm_up() {
-    is_warming_ = true;
     context_.memory.read_from_both_halves();
     return run();
   }
@@ -173,11 +183,8 @@ class Simulation {
     if (deadline_ != kNever && seconds(now) + least_seconds_left() > seconds(deadline_)) {
       return true;
     }
-    // Warming is slower than the timed pass, unless the data is too large to stay in the cache.
-    const Bytes caches = topology_.machine.cache.capacity * topology_.floorplan.memories;
-    return gives_up_ && (!is_warming_ || context_.memory.traffic().memory_read > caches * 2) &&
-           gives_up_({now, dispatcher_.launch_times().size(), dispatcher_.dispatched(),
-                      gauge_.of_launch()});
+    return gives_up_ && gives_up_({now, dispatcher_.launch_times().size(), dispatcher_.dispatched(),
+                                   gauge_.of_launch(), context_.memory.traffic().memory_read});
   }
 
   // The MMAs still to be issued, spread perfectly over all PEs at the fastest clock.
@@ -227,7 +234,6 @@ class Simulation {
   Count last_report_ = 0;
   std::function<bool(const Milestone&)> gives_up_;
   WorkGauge gauge_{program_};
-  bool is_warming_ = false;
   // Modules must be made after the timeline, and destroyed before it.
   Timeline timeline_;
   RunContext context_;
@@ -255,7 +261,7 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
     Simulation earlier(topology, program,
                        {.pinned_clock = options.pinned_clock,
                         .progress = part_of(options.progress, 0, 0.5),
-                        .gives_up = options.exact ? nullptr : options.gives_up,
+                        .gives_up = in_untimed_pass(options.gives_up),
                         .exact = options.exact || options.warm},
                        caches);
     if (!(options.warm ? earlier.warm_up() : earlier.run())) {

@@ -20,6 +20,9 @@ struct Milestone {
   Count dispatched = 0;
   // The part of its MMAs that has been issued; of its copies, if it has no MMAs.
   double done = 0;
+  Bytes memory_read{};
+  // False in the pass that only fills the caches for a run that is warm or back to back.
+  bool is_timed = true;
 };
 
 struct RunOptions {
@@ -32,8 +35,7 @@ struct RunOptions {
   Progress progress{};
   // Of a warm run, it sees only the timed pass.
   Observer* observer = nullptr;
-  // Asked now and then whether to give the run up. Without `exact` it also follows the pass before
-  // the timed one, where that is no slower.
+  // Asked now and then whether to give the run up.
   std::function<bool(const Milestone&)> gives_up{};
   // Simulates steady states too, as a run with an observer does.
   bool exact = false;

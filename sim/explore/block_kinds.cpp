@@ -1,6 +1,7 @@
 #include "sim/explore/block_kinds.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "sim/base/hash.hpp"
@@ -12,6 +13,14 @@ namespace {
 
 constexpr Count kSegments = 128;
 constexpr std::size_t kMostKinds = 4096;
+// Running a block of a rarer kind alone would save too little.
+constexpr Count kFewestOfAKind = 3;
+constexpr std::size_t kAlwaysKept = 2;
+// Unless the run is exact, a census follows at most so many steps, and so many clusters. A smaller
+// sample would say too little.
+constexpr double kMostSteps = 0x1p14;
+constexpr Count kMostSampled = 256;
+constexpr Count kFewestSampled = 32;
 // Within so many instructions a GEMM's block has asked for a tile of A and one of B.
 constexpr Count kOpeningInstructions = 16;
 
@@ -69,23 +78,26 @@ class Census {
       : length_(segment_length(launch)),
         segments_(static_cast<std::size_t>(ceil_div(launch.clusters, length_))) {}
 
-  // The clusters must lie in one segment.
-  void add(std::uint64_t signature, Count first, Count count = 1) {
+  // They all count towards the segment of `first`.
+  void add(std::uint64_t signature, Count example, Count first, Count count) {
     auto found = places_.find(signature);
     if (found == places_.end()) {
       if (kinds_.size() == kMostKinds) {
         return;
       }
       found = places_.emplace(signature, kinds_.size()).first;
-      kinds_.push_back({first, 0, std::vector<Count>(segments_)});
+      kinds_.push_back({example, 0, std::vector<Count>(segments_)});
     }
     BlockKind& kind = kinds_[found->second];
     kind.count += count;
     kind.by_segment[static_cast<std::size_t>(first / length_)] += count;
   }
 
-  std::vector<BlockKind> commonest_first() {
+  std::vector<BlockKind> commonest_first(Count each_stands_for = 1) {
     std::ranges::stable_sort(kinds_, std::greater(), &BlockKind::count);
+    while (kinds_.size() > kAlwaysKept && kinds_.back().count < kFewestOfAKind * each_stands_for) {
+      kinds_.pop_back();
+    }
     return std::move(kinds_);
   }
 
@@ -96,6 +108,23 @@ class Census {
   std::vector<BlockKind> kinds_;
 };
 
+// One cluster stands for each of `samples` equal runs, less what chance could add to a kind.
+std::vector<BlockKind> sampled_kinds(const LaunchCode& code, Count samples, Count telling) {
+  const Launch& launch = code.launch();
+  const double length = real(launch.clusters) / real(samples);
+  const double weight = length * (1 - 1 / std::sqrt(real(samples)));
+  Census census(launch);
+  for (Count sample = 0; sample < samples; ++sample) {
+    const auto first = static_cast<Count>(real(sample) * length);
+    const Count cluster =
+        first + static_cast<Count>(scattered(static_cast<std::uint64_t>(sample)) * length);
+    census.add(
+        Signature(code, cluster, telling).value(), cluster, first,
+        static_cast<Count>(real(sample + 1) * weight) - static_cast<Count>(real(sample) * weight));
+  }
+  return census.commonest_first(static_cast<Count>(weight));
+}
+
 }  // namespace
 
 Count segment_length(const Launch& launch) {
@@ -104,21 +133,33 @@ Count segment_length(const Launch& launch) {
 
 std::vector<BlockKind> block_kinds(const Workload& workload, const Kernel& kernel,
                                    const Launch& launch) {
+  const double steps_of_each = kernel.program.steps / real(launch.clusters);
+  if (!workload.exact && steps_of_each > kMostSteps) {
+    return {};
+  }
   Census census(launch);
   const KernelTraits traits = traits_of(workload, *kernel.style, kernel.tiling);
   if (traits.identical_blocks) {
     const Count length = segment_length(launch);
     for (Count first = 0; first < launch.clusters; first += length) {
-      census.add(0, first, std::min(length, launch.clusters - first));
+      census.add(0, first, first, std::min(length, launch.clusters - first));
     }
     return census.commonest_first();
   }
   const Count telling = traits.opening_tells_all ? kOpeningInstructions : kNoLimit;
   const LaunchCode code(kernel.program, launch, false);
   const bool one_wave = launch.blocks() <= kernel.program.pes.size();
+  const Count affordable =
+      traits.opening_tells_all
+          ? kMostSampled
+          : std::min(static_cast<Count>(kMostSteps / steps_of_each), kMostSampled);
+  if (!workload.exact && !one_wave && launch.clusters > 2 * affordable) {
+    return affordable < kFewestSampled ? std::vector<BlockKind>()
+                                       : sampled_kinds(code, affordable, telling);
+  }
   const Count stride = one_wave ? std::max<Count>(launch.clusters - 1, 1) : 1;
   for (Count cluster = 0; cluster < launch.clusters; cluster += stride) {
-    census.add(Signature(code, cluster, telling).value(), cluster);
+    census.add(Signature(code, cluster, telling).value(), cluster, cluster, 1);
   }
   return census.commonest_first();
 }

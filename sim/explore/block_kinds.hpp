@@ -17,8 +17,9 @@ struct BlockKind {
 
 Count segment_length(const Launch& launch);
 
-// The commonest first. They may leave clusters out: rare kinds when there are very many, and all
-// but the first and the last of a launch that gives no PE a second block.
+// The commonest first. They may leave clusters out: rare kinds, and all but the first and the last
+// of a launch that gives no PE a second block. Unless the workload is exact, the kinds of a large
+// launch are counted in a sample, and very long clusters are left out.
 std::vector<BlockKind> block_kinds(const Workload& workload, const Kernel& kernel,
                                    const Launch& launch);
 

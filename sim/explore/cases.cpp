@@ -262,7 +262,8 @@ std::vector<Prediction> predict(const std::vector<Case>& cases,
           if (bytes) {
             predictions[rows[job]] = unpacked(*bytes);
           } else {
-            predictions[rows[job]].reason = cases[rows[job]].origin() + ": the worker process died.";
+            predictions[rows[job]].reason =
+                cases[rows[job]].origin() + ": the worker process died.";
           }
         });
   };

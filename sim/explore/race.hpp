@@ -11,7 +11,7 @@ namespace tilesim {
 struct Entrant {
   // It cannot take less.
   Time least{};
-  // A guess, which sets the order of the attempts and never the outcome.
+  // A guess, which sets the order of the attempts.
   Time likely{};
   // Whether it is cheap enough to run to its end, unless `least` rules it out.
   bool quick = false;
@@ -23,7 +23,7 @@ enum class Fate {
   Finished,
   // Its least time is above the cutoff.
   RuledOut,
-  // Its time is.
+  // Its time is, or a projection of it.
   GivenUp,
   Failed,
   Crashed
@@ -33,6 +33,8 @@ struct Attempt {
   // Finished, GivenUp or Failed.
   Fate fate = Fate::Failed;
   Time time{};
+  // The highest time that was projected for it on its way.
+  Time projected{};
   std::string details{};
 };
 
@@ -41,17 +43,28 @@ struct Placing : Attempt {
   Time cutoff = kNever;
 };
 
+// Whether a projection above the cutoff is enough to give an entrant up.
+enum class Projections {
+  Ignored,
+  Trusted,
+  // The likeliest entrants finish regardless. If a projection was too high for one of those, or for
+  // one that is placed, those that were given up get another attempt without.
+  Checked
+};
+
 struct RaceRules {
   // How many of the fastest must finish.
   Count places = 1;
   Time deadline = kNever;
+  Projections projections = Projections::Ignored;
 };
 
-// `attempt` runs in a worker, and may give up only if the time is above its deadline. Workers try
-// to meet the best times known so far, but each entrant is judged by the final ones, so the
-// placings do not depend on the workers.
+// It may give up only if the time is above the deadline, or a projection that is trusted.
+using Attempter = std::function<Attempt(std::size_t, Time deadline, Projections)>;
+
+// `attempt` runs in a worker. Workers try to meet the best times known so far, but each entrant is
+// judged by the final ones, so the placings do not depend on the workers.
 std::vector<Placing> race(const std::vector<Entrant>& entrants, RaceRules rules,
-                          const Workers& workers,
-                          const std::function<Attempt(std::size_t, Time deadline)>& attempt);
+                          const Workers& workers, const Attempter& attempt);
 
 }  // namespace tilesim

@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "sim/explore/race.hpp"
-#include "sim/explore/shared_progress.hpp"
+#include "sim/explore/projection.hpp"
 #include "sim/explore/time_bound.hpp"
 #include "sim/ops/operation.hpp"
 
@@ -14,16 +13,11 @@ namespace {
 
 constexpr double kHertzPerMegahertz = 1e6;
 
-// Finds the fastest of several kernels. The winner can never be given up, so it is the same however
-// they are dealt out.
+// Finds the fastest of several kernels, the same however they are dealt out.
 class Contest {
  public:
-  Contest(const Topology& topology, const Workload& workload, const std::vector<Kernel>& kernels,
-          const Progress& progress)
-      : topology_(topology),
-        workload_(workload),
-        kernels_(kernels),
-        progress_(kernels.size(), progress) {
+  Contest(const Topology& topology, const Workload& workload, const std::vector<Kernel>& kernels)
+      : topology_(topology), workload_(workload), kernels_(kernels) {
     bounds_.reserve(kernels.size());
     for (const Kernel& kernel : kernels) {
       bounds_.emplace_back(topology, workload, kernel);
@@ -31,24 +25,21 @@ class Contest {
   }
 
   // Absent if none ends by the deadline.
-  std::optional<std::size_t> find_winner(Time deadline, const Workers& workers) {
+  std::optional<std::size_t> find_winner(RaceRules rules, const Workers& workers) {
     std::vector<Entrant> entrants;
     entrants.reserve(bounds_.size());
     for (const TimeBound& bound : bounds_) {
       entrants.push_back({bound.least(), bound.likely()});
     }
-    const std::vector<Placing> placings = race(
-        entrants, {.deadline = deadline}, {workers.processes}, [&](std::size_t index, Time cutoff) {
-          Attempt outcome = attempt(index, cutoff);
-          progress_.update(index, 1);
-          return outcome;
-        });
+    const std::vector<Placing> placings =
+        race(entrants, rules, workers, std::bind_front(&Contest::attempt, this));
     require(std::ranges::count(placings, Fate::Crashed, &Placing::fate) == 0,
             "a worker survives its candidate");
     const auto winner = std::ranges::min_element(placings, {}, [](const Placing& placing) {
       return placing.fate == Fate::Finished ? placing.time : kNever;
     });
     if (winner->fate == Fate::Finished) {
+      projected_ = winner->projected;
       return static_cast<std::size_t>(winner - placings.begin());
     }
     // If every candidate fails, simulating the first again reports why.
@@ -57,23 +48,28 @@ class Contest {
     return all_failed ? std::optional<std::size_t>(0) : std::nullopt;
   }
 
+  Time projected() const { return projected_; }
+
   // Present if this very process simulated the winner.
   std::optional<PoweredRun> take_run(std::size_t winner) {
     return winner == best_index_ ? std::move(best_) : std::nullopt;
   }
 
  private:
-  Attempt attempt(std::size_t index, Time deadline) {
+  Attempt attempt(std::size_t index, Time deadline, Projections projections) {
     RunOptions options = options_of(workload_);
     options.deadline = deadline;
-    if (deadline != kNever) {
-      options.gives_up = [&](const Milestone& at) {
-        return at.now + bounds_[index].least_left(at.launch, at.dispatched) > deadline;
-      };
-    }
-    if (progress_) {
-      options.progress = std::bind_front(&SharedProgress::update, &progress_, index);
-    }
+    options.progress = progress_of_job();
+    const TimeBound& bound = bounds_[index];
+    Projection projection(topology_, kernels_[index].program, options.warm);
+    Time projected{};
+    options.gives_up = [&](const Milestone& at) {
+      if (const Time left = options.exact ? Time{} : projection.left_of_launch(at); left > Time{}) {
+        projected = std::max(projected, at.now + left + bound.least_left(at.launch + 1, 0));
+      }
+      return (projections == Projections::Trusted && projected > deadline) ||
+             (at.is_timed && at.now + bound.least_left(at.launch, at.dispatched) > deadline);
+    };
     std::optional<PoweredRun> run;
     try {
       run = run_powered(topology_, kernels_[index].program, options);
@@ -90,16 +86,16 @@ class Contest {
       best_ = std::move(run);
       best_index_ = index;
     }
-    return {Fate::Finished, time};
+    return {Fate::Finished, time, projected};
   }
 
   const Topology& topology_;
   const Workload& workload_;
   const std::vector<Kernel>& kernels_;
-  SharedProgress progress_;
   std::vector<TimeBound> bounds_;
   std::optional<PoweredRun> best_;
   std::size_t best_index_ = 0;
+  Time projected_{};
 };
 
 std::string unchecked(const std::string& what) {
@@ -159,16 +155,18 @@ RunOptions options_of(const Workload& workload) {
 
 std::optional<Result> simulate_within(const Topology& topology, const Workload& workload,
                                       std::vector<Kernel> kernels, Time deadline,
-                                      const Workers& workers) {
+                                      Projections projections, const Workers& workers) {
   std::optional<std::size_t> winner = 0;
   std::optional<PoweredRun> run;
-  if (kernels.size() > 1 || deadline != kNever) {
-    Contest contest(topology, workload, kernels, workers.progress);
-    winner = contest.find_winner(deadline, workers);
+  Time projected{};
+  if (kernels.size() > 1 || deadline != kNever || projections != Projections::Checked) {
+    Contest contest(topology, workload, kernels);
+    winner = contest.find_winner({.deadline = deadline, .projections = projections}, workers);
     if (!winner) {
       return std::nullopt;
     }
     run = contest.take_run(*winner);
+    projected = contest.projected();
   }
   try {
     if (!run) {
@@ -179,14 +177,20 @@ std::optional<Result> simulate_within(const Topology& topology, const Workload& 
   } catch (const Refusal& refusal) {
     throw located(refusal, workload);
   }
-  return Result{std::move(kernels[*winner]), std::move(run->statistics),
-                std::ssize(kernels),         run->power,
-                run->longest_pass,           topology.area};
+  return Result{std::move(kernels[*winner]),
+                std::move(run->statistics),
+                std::ssize(kernels),
+                run->power,
+                run->longest_pass,
+                topology.area,
+                projected};
 }
 
 Result simulate_best(const Topology& topology, const Workload& workload,
                      std::vector<Kernel> kernels, const Workers& workers) {
-  return simulate_within(topology, workload, std::move(kernels), kNever, workers).value();
+  return simulate_within(topology, workload, std::move(kernels), kNever, Projections::Checked,
+                         workers)
+      .value();
 }
 
 Kernel best_kernel(const Topology& topology, const Workload& workload, StyleLibrary& styles,

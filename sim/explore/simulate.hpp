@@ -5,7 +5,7 @@
 
 #include "sim/explore/kernels.hpp"
 #include "sim/explore/power.hpp"
-#include "sim/explore/workers.hpp"
+#include "sim/explore/race.hpp"
 
 namespace tilesim {
 
@@ -19,12 +19,15 @@ struct Result {
   Time longest_pass{};
   // Of the whole machine.
   AreaBreakdown area{};
+  // In a search, the highest time that was projected for it on its way.
+  Time projected{};
 };
 
 // How the workload asks the engine to run.
 RunOptions options_of(const Workload& workload);
 
-// Simulates the fastest of the kernels; of equally fast ones, the first. The answer does not depend
+// Simulates the fastest of the kernels; of equally fast ones, the first. The others are given up by
+// their bounds, and unless the workload is exact by their projections. The answer does not depend
 // on the workers. Throws InputError or Deadlock.
 Result simulate_best(const Topology& topology, const Workload& workload,
                      std::vector<Kernel> kernels, const Workers& workers = {});
@@ -32,6 +35,7 @@ Result simulate_best(const Topology& topology, const Workload& workload,
 // The same, but absent if no kernel ends by the deadline.
 std::optional<Result> simulate_within(const Topology& topology, const Workload& workload,
                                       std::vector<Kernel> kernels, Time deadline,
+                                      Projections projections = Projections::Ignored,
                                       const Workers& workers = {});
 
 Result simulate(const Topology& topology, const Workload& workload, StyleLibrary& styles,

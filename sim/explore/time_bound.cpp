@@ -5,6 +5,7 @@
 
 #include "sim/explore/block_kinds.hpp"
 #include "sim/explore/lone_block.hpp"
+#include "sim/explore/projection.hpp"
 #include "sim/explore/simulate.hpp"
 #include "sim/ops/operation.hpp"
 #include "sim/program/occupancy.hpp"
@@ -14,10 +15,8 @@ namespace {
 
 // Skipping steady states moves a time a little, and so can another order of a block's roles.
 constexpr double kMargin = 0.985;
-// Running one block of a smaller launch alone, or one of a rarer kind, would save too little.
+// Running one block of a smaller launch alone would save too little.
 constexpr Count kFewestClusters = 8;
-constexpr Count kFewestOfAKind = 3;
-constexpr std::size_t kAlwaysRun = 2;
 
 struct Unit {
   ResourceKind kind;
@@ -100,9 +99,6 @@ class LaunchRoofs {
             : 0;
     LoneBlocks alone(machine, workload, program, launch);
     for (BlockKind& kind : block_kinds(workload, kernel, launch)) {
-      if (kinds_.size() >= kAlwaysRun && kind.count < kFewestOfAKind) {
-        break;
-      }
       const BlockDemand demand = alone.demand_of(kind.example).value_or(BlockDemand{});
       roofs_.front().needs.push_back(seconds(demand.residence) + turnaround);
       for (std::size_t unit = 0; unit < kUnits.size(); ++unit) {
@@ -184,9 +180,8 @@ TimeBound::TimeBound(const Topology& topology, const Workload& workload, const K
       machine.matrix_rate(program.compute_dtype) * clock.real() * program.pes.size();
   raise(from_seconds(kMargin * static_cast<double>(program.useful_flops) / peak),
         kUnits.front().name);
-  const double streaming = machine.memory.bandwidth.per_second(machine.pe.clock) *
-                           machine.memory.efficiency * topology.floorplan.memories;
-  raise(from_seconds(kMargin * compulsory_bytes(workload, traits, program) / streaming),
+  raise(from_seconds(kMargin * compulsory_bytes(workload, traits, program) /
+                     streaming_rate(topology)),
         "memory bandwidth");
 }
 

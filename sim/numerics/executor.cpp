@@ -71,7 +71,9 @@ class StepCounter {
   void count(const Instruction& instruction) {
     constexpr Count kInstructionsPerReport = 1024;
     mmas_ += std::holds_alternative<Mma>(instruction) ? 1 : 0;
-    moves_ += std::holds_alternative<Copy>(instruction) || std::holds_alternative<Send>(instruction) ? 1 : 0;
+    moves_ += std::holds_alternative<Copy>(instruction) || std::holds_alternative<Send>(instruction)
+                  ? 1
+                  : 0;
     if (progress_ && ++instructions_ % kInstructionsPerReport == 0) {
       gauge_.note(launch_, mmas_, moves_);
       progress_(gauge_.of_program());
@@ -91,7 +93,8 @@ class StepCounter {
 // stuck, which keeps few in memory.
 class LaunchExecutor {
  public:
-  LaunchExecutor(const Program& program, const Launch& launch, TensorValues& tensors, StepCounter& steps)
+  LaunchExecutor(const Program& program, const Launch& launch, TensorValues& tensors,
+                 StepCounter& steps)
       : program_(program),
         launch_(launch),
         code_(program, launch, true),

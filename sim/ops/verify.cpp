@@ -105,7 +105,8 @@ void compare_replicas(const Program& program, TensorId id, const TensorValues& v
   }
 }
 
-Verification verify_operation(const Workload& workload, const Program& program, const Progress& progress) {
+Verification verify_operation(const Workload& workload, const Program& program,
+                              const Progress& progress) {
   TensorValues values(program, kSeed);
   const std::string hazard = execute(program, values, part_of(progress, 0, kExecutingPart));
   const Progress comparing = part_of(progress, kExecutingPart, 1);
@@ -117,7 +118,8 @@ Verification verify_operation(const Workload& workload, const Program& program, 
                    values.get(tensor, matrix, at.row, at.column), right);
     if (comparing && comparison.elements() % kElementsPerReport == 0) {
       const Tensor& whole = program.tensors[tensor];
-      comparing(std::min(real(comparison.elements()) / real(whole.batch * whole.extent.area()), 1.0));
+      comparing(
+          std::min(real(comparison.elements()) / real(whole.batch * whole.extent.area()), 1.0));
     }
   };
   const Tolerance tolerance = workload.op->reference(workload, program, values, expect);
@@ -157,7 +159,8 @@ Comparison compare_tensor(const Program& program, TensorId id, const TensorValue
 }
 
 // One result for each tensor that is checked, allowing for one rounding to its type.
-std::vector<Verification> run_steps(const Program& program, Rounding rounding, const Progress& progress) {
+std::vector<Verification> run_steps(const Program& program, Rounding rounding,
+                                    const Progress& progress) {
   TensorValues values(program, kSeed, rounding);
   const std::string hazard = execute(program, values, part_of(progress, 0, kExecutingPart));
   Count longest = 1;
@@ -222,8 +225,8 @@ void check_verifiable(const Workload& workload) {
 
 Verification verify(const Workload& workload, const Program& program, const Progress& progress) {
   check_cost(program);
-  Verification result =
-      program.source ? verify_steps(program, progress) : verify_operation(workload, program, progress);
+  Verification result = program.source ? verify_steps(program, progress)
+                                       : verify_operation(workload, program, progress);
   result.passed = result.passed && result.hazard.empty();
   return result;
 }

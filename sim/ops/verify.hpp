@@ -25,6 +25,7 @@ void check_verifiable(const Workload& workload);
 
 // Executes the program on seeded random inputs and compares its result with an f64 reference.
 // It also looks for hazards. Throws Refusal if that would take too long or too much memory.
-Verification verify(const Workload& workload, const Program& program, const Progress& progress = {});
+Verification verify(const Workload& workload, const Program& program,
+                    const Progress& progress = {});
 
 }  // namespace tilesim

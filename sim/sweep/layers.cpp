@@ -124,9 +124,9 @@ std::vector<std::string> run_layers(const Table& table, const Topology& topology
     const Progress of_row = part_of(workers.progress, done / rows, (done + 1) / rows);
     ++done;
     // Timing is quick beside verifying.
-    Layer layer{workload, count,
-                simulate(topology, workload, styles,
-                         {workers.processes, verifies ? Progress() : of_row})};
+    Layer layer{
+        workload, count,
+        simulate(topology, workload, styles, {workers.processes, verifies ? Progress() : of_row})};
     if (verifies) {
       layer.verification = verify(workload, layer.result.kernel.program, of_row);
     }

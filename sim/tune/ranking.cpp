@@ -84,19 +84,19 @@ Standing standing_of(const std::string& line) {
   return standing;
 }
 
-Attempt attempted(const Trials& trials, std::size_t index, Time deadline) {
+Attempt attempted(const Trials& trials, std::size_t index, Time deadline, Projections projections) {
   try {
     Trial trial = trials.prepare(index);
-    const std::optional<Result> result =
-        simulate_within(*trial.topology, trial.workload, std::move(trial.kernels), deadline);
+    const std::optional<Result> result = simulate_within(
+        *trial.topology, trial.workload, std::move(trial.kernels), deadline, projections);
     if (!result) {
       return {Fate::GivenUp};
     }
     Cells cells;
     add_result_cells(cells, trial.topology->machine, trial.workload, *result);
-    return {Fate::Finished, result->longest_pass, packed_cells(cells)};
+    return {Fate::Finished, result->longest_pass, result->projected, packed_cells(cells)};
   } catch (const std::exception& error) {
-    return {Fate::Failed, {}, packed_cells(failure_cells(error))};
+    return {Fate::Failed, {}, {}, packed_cells(failure_cells(error))};
   }
 }
 
@@ -111,7 +111,7 @@ void settle(Standing& standing, const Placing& placing) {
     cells["status"] = name_of(Status::Pruned);
     cells["reason"] = ruled_out ? fmt::format("needs at least {:.1f} us for {}",
                                               microseconds(least), standing.cause)
-                                : fmt::format("given up, once sure to take over {:.1f} us",
+                                : fmt::format("given up, on course to take over {:.1f} us",
                                               microseconds(placing.cutoff));
     return;
   }
@@ -141,19 +141,12 @@ std::vector<Cells> in_rank(std::vector<Standing> standings) {
   return rows;
 }
 
-Workers for_part(const Workers& workers, double from, double to) {
-  if (!workers.progress) {
-    return workers;
-  }
-  return {workers.processes,
-          [&workers, from, to](double done) { workers.progress(from + (to - from) * done); }};
-}
-
 }  // namespace
 
 std::vector<Cells> ranked_rows(const Trials& trials, Count places, const Workers& workers) {
   std::vector<Standing> standings(trials.size);
-  run_jobs(for_part(workers, 0, kBoundsPart), trials.size, std::bind_front(sized_up, trials),
+  run_jobs({workers.processes, part_of(workers.progress, 0, kBoundsPart)}, trials.size,
+           std::bind_front(sized_up, trials),
            [&](std::size_t index, const std::optional<std::string>& line) {
              standings[index] = line ? standing_of(*line) : Standing{trials.describe(index)};
              if (!line) {
@@ -168,9 +161,14 @@ std::vector<Cells> ranked_rows(const Trials& trials, Count places, const Workers
       entrants.push_back(*standings[index].entrant);
     }
   }
-  const std::vector<Placing> placings = race(
-      entrants, {places}, for_part(workers, kBoundsPart, 1),
-      [&](std::size_t turn, Time deadline) { return attempted(trials, legal[turn], deadline); });
+  const auto attempt = [&](std::size_t turn, Time deadline, Projections projections) {
+    // A quick point is never given up, and so is simulated as `run` would.
+    return attempted(trials, legal[turn], deadline,
+                     entrants[turn].quick ? Projections::Checked : projections);
+  };
+  const std::vector<Placing> placings =
+      race(entrants, {.places = places, .projections = Projections::Checked},
+           {workers.processes, part_of(workers.progress, kBoundsPart, 1)}, attempt);
   for (std::size_t turn = 0; turn < legal.size(); ++turn) {
     settle(standings[legal[turn]], placings[turn]);
   }

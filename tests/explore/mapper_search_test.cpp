@@ -101,7 +101,7 @@ Time time_within(const Topology& machine, std::string pairs, const Keys& keys, T
   try {
     const Workload named = workload(pairs);
     const auto result =
-        simulate_within(machine, named, legal_kernels(machine, named, styles()), deadline, {});
+        simulate_within(machine, named, legal_kernels(machine, named, styles()), deadline);
     return result ? result->statistics.time : kNever;
   } catch (const InputError&) {
     return kNever;

@@ -46,18 +46,17 @@ class RunCommand : public Command {
       if (verify_) {
         check_verifiable(workload);
       }
-      const Result result =
-          simulate_best(topology, workload, std::move(kernels), workers);
+      const Result result = simulate_best(topology, workload, std::move(kernels), workers);
       const auto check =
-          verify_ ? std::optional(verify(workload, result.kernel.program, workers.progress)) : std::nullopt;
+          verify_ ? std::optional(verify(workload, result.kernel.program, workers.progress))
+                  : std::nullopt;
       Reply reply{run_report(topology.machine, workload, result, check),
                   !check || check->passed ? ExitCode::Done : ExitCode::CheckFailed};
       if (sensitivity_) {
         add_sensitivity(reply.document, result.statistics.time,
                         sensitivity(topology, workload, result, workers));
       }
-      reply.warnings =
-          views.write(topology, workload, result, reply.document, workers.progress);
+      reply.warnings = views.write(topology, workload, result, reply.document, workers.progress);
       InertKeys inert(styles);
       inert.add(topology, workload);
       std::ranges::copy(inert.warnings(), std::back_inserter(reply.warnings));
