@@ -18,9 +18,12 @@ set_target_properties(tilesim-tests PROPERTIES UNITY_BUILD ${TILESIM_UNITY})
 add_dependencies(tilesim-tests tilesim)
 gtest_discover_tests(tilesim-tests)
 
-add_executable(tilesim-benchmark benchmarks/engine_benchmark.cpp)
+add_executable(tilesim-benchmark benchmarks/speed_benchmark.cpp)
 target_link_libraries(tilesim-benchmark PRIVATE
-  tilesim_explore tilesim_systemc tilesim_warnings benchmark::benchmark)
+  tilesim_engine tilesim_systemc tilesim_warnings benchmark::benchmark)
+target_compile_definitions(tilesim-benchmark PRIVATE
+  TILESIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TILESIM_PROGRAM="$<TARGET_FILE:tilesim>")
+add_dependencies(tilesim-benchmark tilesim)
 
 add_test(NAME Layout.FoldersIncludeOnlyEarlierOnes
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/layout/check.sh ${PROJECT_SOURCE_DIR})

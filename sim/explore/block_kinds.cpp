@@ -133,10 +133,6 @@ Count segment_length(const Launch& launch) {
 
 std::vector<BlockKind> block_kinds(const Workload& workload, const Kernel& kernel,
                                    const Launch& launch) {
-  const double steps_of_each = kernel.program.steps / real(launch.clusters);
-  if (!workload.exact && steps_of_each > kMostSteps) {
-    return {};
-  }
   Census census(launch);
   const KernelTraits traits = traits_of(workload, *kernel.style, kernel.tiling);
   if (traits.identical_blocks) {
@@ -148,17 +144,24 @@ std::vector<BlockKind> block_kinds(const Workload& workload, const Kernel& kerne
   }
   const Count telling = traits.opening_tells_all ? kOpeningInstructions : kNoLimit;
   const LaunchCode code(kernel.program, launch, false);
-  const bool one_wave = launch.blocks() <= kernel.program.pes.size();
-  const Count affordable =
+  const double steps_of_each = kernel.program.steps / real(launch.clusters);
+  const Count samples =
       traits.opening_tells_all
           ? kMostSampled
           : std::min(static_cast<Count>(kMostSteps / steps_of_each), kMostSampled);
-  if (!workload.exact && !one_wave && launch.clusters > 2 * affordable) {
-    return affordable < kFewestSampled ? std::vector<BlockKind>()
-                                       : sampled_kinds(code, affordable, telling);
+  const bool takes_all = workload.exact || launch.clusters <= 2 * samples;
+  if (launch.blocks() <= kernel.program.pes.size() || (!takes_all && samples < kFewestSampled)) {
+    for (const Count cluster : {Count{0}, launch.clusters - 1}) {
+      census.add(traits.opening_tells_all ? Signature(code, cluster, telling).value()
+                                          : static_cast<std::uint64_t>(cluster),
+                 cluster, cluster, 1);
+    }
+    return census.commonest_first();
   }
-  const Count stride = one_wave ? std::max<Count>(launch.clusters - 1, 1) : 1;
-  for (Count cluster = 0; cluster < launch.clusters; cluster += stride) {
+  if (!takes_all) {
+    return sampled_kinds(code, samples, telling);
+  }
+  for (Count cluster = 0; cluster < launch.clusters; ++cluster) {
     census.add(Signature(code, cluster, telling).value(), cluster, cluster, 1);
   }
   return census.commonest_first();

@@ -17,9 +17,9 @@ struct BlockKind {
 
 Count segment_length(const Launch& launch);
 
-// The commonest first. They may leave clusters out: rare kinds, and all but the first and the last
-// of a launch that gives no PE a second block. Unless the workload is exact, the kinds of a large
-// launch are counted in a sample, and very long clusters are left out.
+// The commonest first, of a launch of several clusters. They may leave clusters out: rare kinds,
+// and all but the first and the last if no PE gets a second block. Unless the workload is exact, a
+// large launch is counted in a sample, or by its first and last if its clusters are very long.
 std::vector<BlockKind> block_kinds(const Workload& workload, const Kernel& kernel,
                                    const Launch& launch);
 

@@ -74,7 +74,8 @@ std::optional<BlockDemand> LoneBlocks::demand_of(Count cluster) {
   // A block gives up its place when its last store has left, not when it has landed.
   const Time landing = ideal_.machine.memory.latency.time(ideal_.machine.pe.clock);
   BlockDemand demand{.residence = std::max(run.time - landing, Time::zero()),
-                     .loaded = run.traffic.loaded};
+                     .loaded = run.traffic.loaded,
+                     .mmas = run.mmas};
   for (std::size_t kind = 0; kind < kResourceKindCount; ++kind) {
     demand.busy[kind] = scaled(run.time, run.utilisation[kind].mean * launch_.cluster_size);
   }

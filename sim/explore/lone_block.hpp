@@ -15,6 +15,7 @@ struct BlockDemand {
   // For each kind of resource within a PE, over all its blocks.
   std::array<Time, kResourceKindCount> busy{};
   Bytes loaded;
+  Count mmas = 0;
 };
 
 // Runs a launch's clusters one at a time, on PEs of their own. Every load hits the nearest cache,

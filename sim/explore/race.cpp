@@ -12,7 +12,7 @@ namespace tilesim {
 namespace {
 
 // A projection that is no further above the time can cost the winner no more than this.
-constexpr double kTolerance = 1.003;
+constexpr double kHarmlessExcess = 1.003;
 
 // The best times so far.
 class Podium {
@@ -121,7 +121,8 @@ class Race {
   bool has_misled() const {
     for (std::size_t turn = 0; turn < order_.size(); ++turn) {
       const Placing placing = is_favourite(turn) ? placings_[order_[turn]] : judged(order_[turn]);
-      if (placing.fate == Fate::Finished && placing.projected > scaled(placing.time, kTolerance)) {
+      if (placing.fate == Fate::Finished &&
+          placing.projected > scaled(placing.time, kHarmlessExcess)) {
         return true;
       }
     }

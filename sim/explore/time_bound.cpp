@@ -8,6 +8,7 @@
 #include "sim/explore/projection.hpp"
 #include "sim/explore/simulate.hpp"
 #include "sim/ops/operation.hpp"
+#include "sim/program/facts.hpp"
 #include "sim/program/occupancy.hpp"
 
 namespace tilesim {
@@ -98,6 +99,8 @@ class LaunchRoofs {
             ? unmerged / machine.cache.bandwidth->per_second(machine.pe.clock)
             : 0;
     LoneBlocks alone(machine, workload, program, launch);
+    double mmas = 0;
+    double clusters = 0;
     for (BlockKind& kind : block_kinds(workload, kernel, launch)) {
       const BlockDemand demand = alone.demand_of(kind.example).value_or(BlockDemand{});
       roofs_.front().needs.push_back(seconds(demand.residence) + turnaround);
@@ -106,15 +109,34 @@ class LaunchRoofs {
         roofs_[unit + 1].needs.push_back(seconds(demand.busy[resource]));
       }
       roofs_.back().needs.push_back(demand.loaded.real() * cache_byte);
+      mmas += real(demand.mmas) * real(kind.count);
+      clusters += real(kind.count);
       kinds_.push_back(std::move(kind));
+    }
+    if (clusters < real(launch.clusters)) {
+      whole_over_kinds_ =
+          mmas > 0 ? count_steps(program, launch) / mmas : real(launch.clusters) / clusters;
     }
   }
 
   struct Estimate {
     double least = 0;
     std::string_view cause;
-    double likely = 0;
   };
+
+  // The clusters that the kinds leave out are taken to be like them.
+  double likely_seconds() const {
+    std::vector<Count> counts;
+    counts.reserve(kinds_.size());
+    for (const BlockKind& kind : kinds_) {
+      counts.push_back(std::llround(real(kind.count) * whole_over_kinds_));
+    }
+    double likely = 0;
+    for (const Roof& roof : roofs_) {
+      likely = std::hypot(likely, roof.least_seconds(counts) * roof.usual_factor);
+    }
+    return likely;
+  }
 
   // For the clusters from the start of each segment on, and last for none.
   std::vector<Estimate> from_each_segment() const {
@@ -129,7 +151,6 @@ class LaunchRoofs {
         const double least = roof.least_seconds(counts);
         estimate.cause = least > estimate.least ? roof.name : estimate.cause;
         estimate.least = std::max(estimate.least, least);
-        estimate.likely = std::hypot(estimate.likely, least * roof.usual_factor);
       }
     }
     return estimates;
@@ -138,6 +159,7 @@ class LaunchRoofs {
  private:
   std::vector<Roof> roofs_;
   std::vector<BlockKind> kinds_;
+  double whole_over_kinds_ = 1;
 };
 
 // Whether one block can run without the others.
@@ -192,10 +214,11 @@ void TimeBound::add_launches(const Topology& topology, const Workload& workload,
   const double latency = seconds(machine.launch.latency.time(machine.pe.clock));
   remainders_.resize(launches.size());
   LaunchRoofs::Estimate all{.cause = "launching"};
+  double likely = 0;
   double longest = 0;
   for (std::size_t index = launches.size(); index-- > 0;) {
-    const std::vector<LaunchRoofs::Estimate> estimates =
-        LaunchRoofs(machine, workload, kernel, launches[index]).from_each_segment();
+    const LaunchRoofs roofs(machine, workload, kernel, launches[index]);
+    const std::vector<LaunchRoofs::Estimate> estimates = roofs.from_each_segment();
     remainders_[index].segment_length = segment_length(launches[index]);
     for (const LaunchRoofs::Estimate& estimate : estimates) {
       remainders_[index].from_segment.push_back(
@@ -203,12 +226,12 @@ void TimeBound::add_launches(const Topology& topology, const Workload& workload,
     }
     const LaunchRoofs::Estimate& whole = estimates.front();
     all.least += latency + whole.least;
-    all.likely += latency + whole.likely;
+    likely += latency + roofs.likely_seconds();
     all.cause = whole.least > longest ? whole.cause : all.cause;
     longest = std::max(longest, whole.least);
   }
   raise(from_seconds(kMargin * all.least), all.cause);
-  likely_ = from_seconds(all.likely);
+  likely_ = from_seconds(likely);
 }
 
 void TimeBound::raise(Time least, std::string_view cause) {

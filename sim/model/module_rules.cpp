@@ -56,7 +56,9 @@ void ModuleRules::add(const std::string& entry, const WeightFormat& format) {
       add_glob(entry + ".*");
     }
   } else {
-    names_[joined(split(entry, "."), ".")] = format;
+    const std::string name = joined(split(entry, "."), ".");
+    names_[name] = format;
+    lengths_.insert(name.size());
   }
 }
 
@@ -70,8 +72,10 @@ const WeightFormat* ModuleRules::find_name(std::string_view name) const {
   }
   for (std::size_t parts = starts.size() - 1; parts > 0; --parts) {
     for (std::size_t first = 0; first + parts < starts.size(); ++first) {
+      const std::string_view run =
+          name.substr(starts[first], starts[first + parts] - starts[first] - 1);
       const auto found =
-          names_.find(name.substr(starts[first], starts[first + parts] - starts[first] - 1));
+          lengths_.contains(run.size()) ? names_.find(std::string(run)) : names_.end();
       if (found != names_.end()) {
         return &found->second;
       }

@@ -1,8 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "sim/model/weight_format.hpp"
@@ -39,7 +40,9 @@ class ModuleRules {
   const WeightFormat* find_name(std::string_view name) const;
 
   Match match_;
-  std::map<std::string, WeightFormat, std::less<>> names_;
+  std::unordered_map<std::string, WeightFormat> names_;
+  // Of those names, since most runs of a name's parts have another.
+  std::set<std::size_t> lengths_;
   std::vector<Pattern> patterns_;
   Count cost_ = 20;
   bool numbers_experts_ = false;

@@ -46,7 +46,9 @@ std::vector<Tiling> beside_tensors(const TilingRequest& request,
     return offer(request);
   }
   const Bytes held =
-      least_set_aside(topology, workload, style, style.lowering->candidates(request));
+      workload.in_scratchpad.empty()
+          ? workload.scratchpad_in_use
+          : least_set_aside(topology, workload, style, style.lowering->candidates(request));
   const bool leaves_any = held < topology.machine.pe.scratchpad.capacity;
   return offer(
       {with_less_scratchpad(topology, leaves_any ? held : Bytes(0)), workload, style, schedules});

@@ -3,6 +3,7 @@
 #include <random>
 #include <set>
 
+#include "sim/explore/projection.hpp"
 #include "sim/explore/race.hpp"
 #include "sim/explore/time_bound.hpp"
 #include "tests/support/shell.hpp"
@@ -55,34 +56,106 @@ TEST(TimeBound, NoKernelBeatsItAndALeastRemainderNeverGivesUpAWinner) {
   }
 }
 
-TEST(Race, PlacingsDependNeitherOnTheWorkersNorOnTheGuesses) {
-  std::mt19937 random(3);
-  std::vector<Time> times(60);
-  std::vector<Entrant> entrants;
-  for (Time& time : times) {
-    time = Time(100 + random() % 100);
-    entrants.push_back({time - Time(random() % 60), time, random() % 3 == 0, random() % 4 == 0});
+TEST(TimeBound, ASampleOfALargeLaunchStaysBelowTheWholeCount) {
+  const Topology h100 = bundled("h100");
+  for (const std::string pairs :
+       {"m: 5000, n: 3001, k: 200, kernel: triton_pointer",
+        "op: attention, kernel: cuda_attention, q_heads: 24, head_dim: 64, seq_q: 1500, seq_kv: "
+        "1500, causal: true"}) {
+    for (const Kernel& kernel : legal_kernels(h100, workload(pairs), styles())) {
+      const TimeBound sampled(h100, workload(pairs), kernel);
+      const TimeBound counted(h100, workload(pairs + ", exact: true"), kernel);
+      EXPECT_LE(sampled.least(), counted.least()) << pairs;
+      EXPECT_NEAR(ratio(sampled.likely(), counted.likely()), 1, 0.2) << pairs;
+    }
   }
-  const auto fates = [&](int processes) {
-    std::vector<Fate> all;
-    const auto attempt = [&](std::size_t index, Time deadline) {
-      return times[index] > deadline ? Attempt{Fate::GivenUp}
-                                     : Attempt{Fate::Finished, times[index]};
+}
+
+// Entrants whose times and projections are known.
+struct MadeUpRace {
+  std::vector<Entrant> entrants;
+  std::vector<Time> times;
+  std::vector<Time> projected;
+
+  std::vector<Fate> fates(RaceRules rules, int processes = 1) const {
+    const auto attempt = [&](std::size_t index, Time deadline, Projections projections) {
+      const bool trusts = projections == Projections::Trusted;
+      return times[index] > deadline || (trusts && projected[index] > deadline)
+                 ? Attempt{Fate::GivenUp}
+                 : Attempt{Fate::Finished, times[index], projected[index]};
     };
-    for (const Placing& placing : race(entrants, {.places = 3}, {processes}, attempt)) {
+    std::vector<Fate> all;
+    for (const Placing& placing : race(entrants, rules, {processes}, attempt)) {
       all.push_back(placing.fate);
     }
     return all;
-  };
-  const std::vector<Fate> expected = fates(1);
-  EXPECT_THAT(expected, ::testing::IsSupersetOf({Fate::RuledOut, Fate::GivenUp}));
-  for (std::size_t index = 0; index < times.size(); ++index) {
-    const auto faster = std::ranges::count_if(times, [&](Time t) { return t < times[index]; });
-    EXPECT_TRUE(faster >= 3 || expected[index] == Fate::Finished);
-    entrants[index].likely = Time(random() % 100);
   }
-  EXPECT_EQ(fates(1), expected);
-  EXPECT_EQ(fates(4), expected);
+};
+
+MadeUpRace random_race(unsigned seed) {
+  std::mt19937 random(seed);
+  MadeUpRace field;
+  for (int index = 0; index < 60; ++index) {
+    const Time time(100 + random() % 100);
+    field.entrants.push_back(
+        {time - Time(random() % 60), Time(random() % 100), random() % 3 == 0, random() % 4 == 0});
+    field.times.push_back(time);
+    field.projected.push_back(time + Time(random() % 8 == 0 ? random() % 50 : 0));
+  }
+  return field;
+}
+
+TEST(Race, StrictPlacingsDependNeitherOnTheWorkersNorOnTheGuesses) {
+  MadeUpRace field = random_race(3);
+  const std::vector<Fate> expected = field.fates({.places = 3});
+  EXPECT_THAT(expected, ::testing::IsSupersetOf({Fate::RuledOut, Fate::GivenUp}));
+  for (std::size_t index = 0; index < field.times.size(); ++index) {
+    const Time time = field.times[index];
+    const auto faster = std::ranges::count_if(field.times, [&](Time t) { return t < time; });
+    EXPECT_TRUE(faster >= 3 || expected[index] == Fate::Finished);
+    field.entrants[index].likely = time;
+  }
+  EXPECT_EQ(field.fates({.places = 3}), expected);
+  EXPECT_EQ(field.fates({.places = 3}, 4), expected);
+}
+
+TEST(Race, WrongProjectionsDoNotMakePlacingsDependOnTheWorkers) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    const MadeUpRace field = random_race(seed);
+    const RaceRules rules{.places = 3, .projections = Projections::Checked};
+    EXPECT_EQ(field.fates(rules, 7), field.fates(rules)) << seed;
+  }
+}
+
+TEST(Race, AProjectionThatProvesTooHighBringsBackThoseThatWereGivenUp) {
+  const MadeUpRace field{{{}, {}}, {Time(120), Time(100)}, {Time(130), Time(170)}};
+  EXPECT_THAT(field.fates({.projections = Projections::Trusted}),
+              ::testing::ElementsAre(Fate::Finished, Fate::GivenUp));
+  EXPECT_THAT(field.fates({.projections = Projections::Checked}),
+              ::testing::ElementsAre(Fate::GivenUp, Fate::Finished));
+}
+
+TEST(Projection, FindsALoserEarlyAndStaysBelowItsTime) {
+  const Topology topology = bundled("h100", "pe.count=16; cube.count=1");
+  const std::string tiles = "kernel: cuda_tma, tile_m: 128, tile_n: 128, tile_k: 64, stages: 3, ";
+  for (const std::string& pairs :
+       {tiles + "m: 2048, n: 4096, k: 1024",
+        // The first groups wait for memory, and the last does not.
+        tiles + "n: 2048, k: 1024, groups: [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 2000]",
+        std::string("op: rowwise, function: rms_norm, m: 8192, n: 4096")}) {
+    const Program program = legal_kernels(topology, workload(pairs), styles()).front().program;
+    Projection projection(topology, program, false);
+    Time early{};
+    Time highest{};
+    const auto follow = [&](const Milestone& at) {
+      highest = std::max(highest, at.now + projection.left_of_launch(at));
+      early = at.done < 0.2 ? highest : early;
+      return false;
+    };
+    const Time time = run_engine(topology, program, {.gives_up = follow, .exact = true})->time;
+    EXPECT_LE(highest, time) << pairs;
+    EXPECT_GT(ratio(early, time), 0.7) << pairs;
+  }
 }
 
 TEST(Tune, PruningKeepsTheFastestAndTheSameRowsForAnyWorkers) {

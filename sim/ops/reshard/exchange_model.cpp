@@ -117,6 +117,17 @@ double ExchangeModel::round_trip_to(Home home, double on_links) const {
 }
 
 ExchangeModel::Estimate ExchangeModel::access(const Tensor& tensor, const Placement& users) const {
+  const auto [known, is_new] =
+      known_.try_emplace({tensor.batch, tensor.extent.rows, tensor.extent.columns,
+                          tensor.element().count(), tensor.home, tensor.placement, users});
+  if (is_new) {
+    known->second = work_out(tensor, users);
+  }
+  return known->second;
+}
+
+ExchangeModel::Estimate ExchangeModel::work_out(const Tensor& tensor,
+                                                const Placement& users) const {
   const Frequency clock = machine_.pe.clock;
   const Placement placement = tensor.placement.value_or(at_every_level(Sharding::Interleaved));
   const int sharers = static_cast<int>(sharers_of(machine_, tensor.home));

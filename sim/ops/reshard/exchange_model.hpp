@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <tuple>
 
 #include "sim/program/tensor.hpp"
 #include "sim/topology/topology.hpp"
@@ -51,6 +53,7 @@ class ExchangeModel {
     }
   };
 
+  Estimate work_out(const Tensor& tensor, const Placement& users) const;
   Siblings survey(const Topology& topology, int level) const;
   double time_of(const Crossing& crossing, std::size_t level) const;
   double round_trip_to(Home home, double on_links) const;
@@ -61,6 +64,9 @@ class ExchangeModel {
   PeSet pes_;
   std::array<Siblings, 3> levels_;
   double launch_ = 0;
+  // A search asks the same many times, and each answer takes a walk over the PEs.
+  using Access = std::tuple<Count, Count, Count, Count, Home, std::optional<Placement>, Placement>;
+  mutable std::map<Access, Estimate> known_;
 };
 
 }  // namespace tilesim
