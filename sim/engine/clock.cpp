@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tilesim {
 namespace {
@@ -22,10 +23,9 @@ Clock::Clock(const Machine& machine, const Program& program, Count pes,
       sag_end_(throttle_.sag_end.time(machine.pe.clock)),
       period_(kPicosecondsPerSecond / fastest_.real()) {}
 
-[[gnu::noinline]] void Clock::add_matrix_pe(Time now) {
-  if (++matrix_pes_ == throttle_.matrix_pes) {
-    retune(now);
-  }
+[[gnu::noinline]] bool Clock::add_matrix_pes(Count pes) {
+  const Count before = std::exchange(matrix_pes_, matrix_pes_ + pes);
+  return before < throttle_.matrix_pes && matrix_pes_ >= throttle_.matrix_pes;
 }
 
 // In the cycles of f16 MMAs that would draw as much.
@@ -48,7 +48,7 @@ void Clock::start_epoch(Time now, const Traffic& traffic, Time memory_busy) {
   retune(now);
 }
 
-void Clock::retune(Time now) {
+[[gnu::noinline]] void Clock::retune(Time now) {
   if (pinned_ || matrix_pes_ < throttle_.matrix_pes) {
     return;
   }

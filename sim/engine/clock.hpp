@@ -20,9 +20,11 @@ class Clock {
   // When a steady load has given a steady clock.
   Time steady_from() const;
 
+  Cycles matrix_work() const { return matrix_work_; }
   void add_matrix_work(Cycles work) { matrix_work_ += work; }
-  // Called once for each PE, at its first MMA.
-  void add_matrix_pe(Time now);
+  // Called at a PE's first MMA. True if there are now enough of them to lower the clock.
+  bool add_matrix_pes(Count pes);
+  void retune(Time now);
 
   // Both are totals so far; `memory_busy` is the mean busy time of the memories.
   void start_epoch(Time now, const Traffic& traffic, Time memory_busy);
@@ -30,7 +32,6 @@ class Clock {
 
  private:
   Cycles work_so_far(const Traffic& traffic, Time memory_busy) const;
-  void retune(Time now);
 
   ThrottleSpec throttle_;
   EnergyModel energy_;

@@ -88,10 +88,9 @@ void CriticalPath::extend(Sum& sum, Moment to) const {
 }
 
 bool CriticalPath::is_due(Time now) {
-  // Time goes back when the next SIP takes its turn.
-  if (now < paused_at_ || (is_paused_ && now >= resumed_at_)) {
+  if (is_paused_ && now >= resumed_at_) {
     is_paused_ = false;
-    paused_at_ = resumed_at_ = now;
+    resumed_at_ = now;
   }
   return last_ - summed_at_ > mask_ / 2;
 }
@@ -106,23 +105,32 @@ void CriticalPath::sum_up(const std::vector<Moment>& pes, Time now) {
   const Time sample = now - resumed_at_;
   const Time pause = std::min(sample * kPauseOverSample, (now - launch_start_) / kLaunchOverPause);
   is_paused_ = pause > sample;
-  paused_at_ = now;
   resumed_at_ = is_paused_ ? now + pause : now;
 }
 
-void CriticalPath::end_launch(const std::vector<Moment>& pes, Time end) {
+void CriticalPath::end_launch(const std::vector<Moment>& pes, std::vector<Follower> followers,
+                              Time end) {
   const Time last = std::clamp(std::ranges::max(pes, {}, &Moment::time).time, launch_start_, end);
   const Time late = last - scaled(last - launch_start_, kNearlyLast);
   Parts parts{};
   Time covered{};
+  for (std::size_t pe = 0; pe < pes.size(); ++pe) {
+    followers.push_back({pe, Time::zero()});
+  }
   // If the last PEs worked only in a pause, the others stand for them.
   for (const Time from : {late, launch_start_}) {
     for (std::size_t pe = 0; pe < pes.size(); ++pe) {
       if (pes[pe].time >= from) {
-        Sum& sum = sum_of(pe);
-        extend(sum, pes[pe]);
+        extend(sum_of(pe), pes[pe]);
+      }
+    }
+    for (const auto& [pe, lead] : followers) {
+      if (pes[pe].time - lead >= from) {
+        const Sum& sum = sum_of(pe);
+        const double saved = std::min(seconds(lead), sum.parts[index_of(Cause::LaunchRoute)]);
         std::ranges::transform(parts, sum.parts, parts.begin(), std::plus());
-        covered += sum.until - launch_start_;
+        parts[index_of(Cause::LaunchRoute)] -= saved;
+        covered += sum.until - launch_start_ - picoseconds(saved * kPicosecondsPerSecond);
       }
     }
     if (covered > Time::zero()) {
@@ -136,7 +144,7 @@ void CriticalPath::end_launch(const std::vector<Moment>& pes, Time end) {
   parts[index_of(Cause::Link)] += ratio(end - last, end - launch_start_);
   launches_.push_back(parts);
   sums_.clear();
-  launch_start_ = paused_at_ = resumed_at_ = end;
+  launch_start_ = resumed_at_ = end;
   is_paused_ = false;
   summed_at_ = last_;
 }

@@ -76,8 +76,13 @@ class CriticalPath {
   bool is_due(Time now);
   // Both take each PE's latest moment.
   void sum_up(const std::vector<Moment>& pes, Time now);
+  // A PE that is not simulated, and does what one of those does, but starts `lead` sooner.
+  struct Follower {
+    std::size_t pe;
+    Time lead;
+  };
   // What follows the last of them until `end` is the host's copies.
-  void end_launch(const std::vector<Moment>& pes, Time end);
+  void end_launch(const std::vector<Moment>& pes, std::vector<Follower> followers, Time end);
 
   // Parts of the whole run, whose launches took that long with what was fast-forwarded. Each
   // launch has stages of its own, so only those of the longest count.
@@ -110,8 +115,7 @@ class CriticalPath {
   Trail last_ = 0;
   Trail summed_at_ = 0;
   Time launch_start_{};
-  // The latest pause, which is over unless `is_paused_`.
-  Time paused_at_{};
+  // The end of the latest pause, which is over unless `is_paused_`.
   Time resumed_at_{};
   bool is_paused_ = false;
   std::map<std::size_t, Sum> sums_;

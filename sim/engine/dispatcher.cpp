@@ -41,13 +41,15 @@ Bytes l1_capacity(const ScratchpadSpec& scratchpad, const Launch& launch,
 }  // namespace
 
 Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-                       const Program& program, std::deque<Pe>& pes)
+                       const Program& program, std::deque<Pe>& pes, Mirror& mirror,
+                       LaunchDelays& delays)
     : Actor(name, timeline, 0),
-      timeline_(timeline),
       context_(context),
       program_(program),
       pes_(pes),
-      host_(context, program) {
+      mirror_(mirror),
+      delays_(delays),
+      host_(context) {
   const LaunchSpec& launch = context.machine.launch;
   const Frequency clock = context.machine.pe.clock;
   launch_latency_ = launch.latency.time(clock);
@@ -57,7 +59,7 @@ Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, 
   context.on_cluster_end = [this](Cluster& cluster) {
     const Count index = cluster.blocks.front().index.cluster;
     if (const Queue& queue = queue_of(index); queue.next < queue.end) {
-      cluster.end += jitter(2 * index + 1);
+      cluster.end += jitter(2 * (index - queue.base) + 1);
     }
     ending_.emplace(cluster.end, index);
     wake_at(cluster.end);
@@ -73,23 +75,16 @@ void Dispatcher::act() {
       wake_at(ending_.empty() ? kNever : ending_.begin()->first);
       return;
     }
-    if (turn_.end < queues_.size()) {
-      context_.quiet_at = std::max(context_.quiet_at, now());
-      timeline_.rewind(turns_start_);
-      context_.next_epoch = now() + Clock::kEpoch;
-      turn_ = {turn_.end, turn_.end + 1};
-      dispatch(launch_sent_);
-      return;
-    }
     // A kernel is over when its last write has landed.
     if (now() >= context_.quiet_at && !std::exchange(read_back_, true)) {
+      mirror_.end_launch(now());
       context_.quiet_at = host_.read_outputs(*context_.launch, now());
     }
     if (now() < context_.quiet_at) {
       wake_at(context_.quiet_at);
       return;
     }
-    context_.path.end_launch(latest_moments(pes_), now());
+    context_.path.end_launch(latest_moments(pes_), mirror_.followers(), now());
     launch_times_.push_back(now() - launch_start_);
     launch_start_ = now();
   }
@@ -119,8 +114,8 @@ void Dispatcher::begin_launch() {
   for (Pe& pe : pes_) {
     pe.loads().l1().reset(l1);
   }
-  make_queues(launch, occupancy);
   read_back_ = false;
+  began_at_ = now();
   const Time written = host_.write_inputs(launch, now());
   CriticalPath& path = context_.path;
   launch_trail_ = path.add(path.add(0, Cause::Link, now()), Cause::Launch, written);
@@ -128,26 +123,66 @@ void Dispatcher::begin_launch() {
   if (launch.cluster_size > 1) {
     launch_sent_ += machine.launch.cluster_latency.time(machine.pe.clock);
   }
-  const bool in_turns = context_.sips_take_turns && launch.pinned && launch.queues.size() == 0;
-  context_.memory.keep_sips_apart(in_turns);
-  turns_start_ = now();
-  turn_ = {0, in_turns ? 1 : queues_.size()};
+  queues_ = queues_of(machine, program_.pes, launch, occupancy,
+                      mirror_.begin_launch(launch_times_.size(), now()));
   dispatch(launch_sent_);
 }
 
-void Dispatcher::make_queues(const Launch& launch, const Occupancy& occupancy) {
-  const PeSet& pes = program_.pes;
-  queues_.clear();
-  if (launch.pinned) {
-    for (Count sip = 0; sip < pes.sips() && pes.in_sip(sip).begin < launch.clusters; ++sip) {
-      queues_.push_back(
-          {pes.in_sip(sip).begin, std::min<Count>(pes.in_sip(sip).end, launch.clusters)});
+std::vector<int> Dispatcher::busy_members(const Machine& machine, const Program& program,
+                                          const Symmetry& symmetry) {
+  std::vector<bool> is_busy(static_cast<std::size_t>(program.pes.size()));
+  for (std::size_t index = 0; index < program.launches.size(); ++index) {
+    const Launch& launch = program.launches[index];
+    const Occupancy occupancy =
+        occupancy_of(machine, program.pes, launch.footprint, launch.cluster_size);
+    for (Queue& queue :
+         queues_of(machine, program.pes, launch, occupancy, symmetry.launches[index])) {
+      // Blocks that all find room at once go where the placer first puts them.
+      const bool are_few = (queue.end - queue.next) * launch.cluster_size < queue.members.size();
+      for (std::vector<int> members;
+           are_few && queue.placer && queue.next < queue.end && queue.placer->place(members);
+           ++queue.next) {
+        std::ranges::for_each(members,
+                              [&](int one) { is_busy[static_cast<std::size_t>(one)] = true; });
+      }
+      if (queue.next < queue.end) {
+        std::fill(is_busy.begin() + queue.members.begin, is_busy.begin() + queue.members.end, true);
+      }
     }
-    return;
   }
-  const std::vector<Span<int>> homes = cluster_homes(context_.machine, pes, launch.cluster_size);
-  const std::vector<int> lone = lone_members(context_.machine, pes);
+  std::vector<int> busy;
+  for (int member = 0; member < program.pes.size(); ++member) {
+    if (is_busy[static_cast<std::size_t>(member)]) {
+      busy.push_back(member);
+    }
+  }
+  return busy;
+}
+
+std::vector<Dispatcher::Queue> Dispatcher::queues_of(const Machine& machine, const PeSet& pes,
+                                                     const Launch& launch,
+                                                     const Occupancy& occupancy,
+                                                     const LaunchSymmetry& symmetry) {
+  std::vector<Queue> queues;
+  if (launch.pinned) {
+    for (const TwinClass& one : symmetry.classes) {
+      const auto end = static_cast<int>(std::min<Count>(one.members.end, launch.clusters));
+      for (int first = one.members.begin; first < end; first = queues.back().members.end) {
+        const Span<int> sip = pes.group_of(first, 1);
+        const Span<int> members{first, std::min(sip.end, end)};
+        queues.push_back({members.begin, members.end, members, sip.begin});
+      }
+    }
+    return queues;
+  }
+  const std::vector<Span<int>> homes = cluster_homes(machine, pes, launch.cluster_size);
+  const std::vector<int> lone = lone_members(machine, pes);
+  Count base = 0;
   const auto add = [&](Span<Count> clusters, Span<int> members) {
+    base = pes.group_of(members.begin, 1).begin == members.begin ? clusters.begin : base;
+    if (clusters.size() == 0 || symmetry.class_of(members.begin) == nullptr) {
+      return;
+    }
     const auto is_member = [&](int member) {
       return member >= members.begin && member < members.end;
     };
@@ -158,8 +193,8 @@ void Dispatcher::make_queues(const Launch& launch, const Occupancy& occupancy) {
     }
     std::vector<int> first;
     std::ranges::copy_if(lone, std::back_inserter(first), is_member);
-    queues_.push_back(
-        {clusters.begin, clusters.end,
+    queues.push_back(
+        {clusters.begin, clusters.end, members, base,
          BlockPlacer(cubes, occupancy.blocks_per_pe, launch.cluster_size, clusters.size(), first)});
   };
   if (launch.shares.groups() == 0) {
@@ -167,10 +202,9 @@ void Dispatcher::make_queues(const Launch& launch, const Occupancy& occupancy) {
   }
   const std::vector<Span<int>> groups = pes.groups(launch.shared_among);
   for (Count group = 0; group < launch.shares.groups(); ++group) {
-    if (launch.shares.of(group).size() > 0) {
-      add(launch.shares.of(group), groups[static_cast<std::size_t>(group)]);
-    }
+    add(launch.shares.of(group), groups[static_cast<std::size_t>(group)]);
   }
+  return queues;
 }
 
 Dispatcher::Queue& Dispatcher::queue_of(Count cluster) {
@@ -191,8 +225,8 @@ void Dispatcher::retire_ended() {
 }
 
 void Dispatcher::dispatch(Time earliest) {
-  for (std::size_t index = turn_.begin; index < turn_.end; ++index) {
-    dispatch(queues_[index], earliest);
+  for (Queue& queue : queues_) {
+    dispatch(queue, earliest);
   }
 }
 
@@ -206,7 +240,7 @@ void Dispatcher::dispatch(Queue& queue, Time earliest) {
     const Count index = queue.next++;
     const Time start = std::max(earliest, queue.last_start);
     queue.last_start = start + block_interval_ * context_.launch->cluster_size;
-    start_cluster(index, start + jitter(2 * index),
+    start_cluster(index, start + jitter(2 * (index - queue.base)),
                   start > earliest + block_latency_ ? Cause::BlockInterval : Cause::BlockStart);
   }
 }
@@ -222,7 +256,7 @@ void Dispatcher::start_cluster(Count index, Time start, Cause held_by) {
   cluster.unfinished = launch.cluster_size * static_cast<int>(launch.roles.size());
   for (std::size_t rank = 0; rank < members_.size(); ++rank) {
     Block& block = cluster.blocks[rank];
-    block.pe = &pes_[static_cast<std::size_t>(members_[rank])];
+    block.pe = find_pe(pes_, members_[rank]);
     block.cluster = &cluster;
     block.index = {index, static_cast<int>(rank)};
     block.barriers.resize(launch.barriers.size());
@@ -232,8 +266,8 @@ void Dispatcher::start_cluster(Count index, Time start, Cause held_by) {
                              .per_warp = 1 / static_cast<double>(role.warps),
                              .cursor = {*code_, block.roles.size(), block.index}});
     }
-    const Time reached = launch_sent_ + host_.launch_delay(members_[rank]);
-    const bool is_first = now() == turns_start_;
+    const Time reached = launch_sent_ + delays_.of(program_.pes.pe(members_[rank]));
+    const bool is_first = now() == began_at_;
     const Trail trail = context_.path.add(is_first ? launch_trail_ : block.pe->freed(),
                                           reached > start ? Cause::LaunchRoute : held_by,
                                           is_first ? launch_sent_ : now());

@@ -8,7 +8,9 @@
 
 #include "sim/engine/block_placer.hpp"
 #include "sim/engine/network/host.hpp"
+#include "sim/engine/network/launch_delays.hpp"
 #include "sim/engine/pe/pe.hpp"
+#include "sim/engine/symmetry/mirror.hpp"
 #include "sim/program/occupancy.hpp"
 
 namespace tilesim {
@@ -17,12 +19,19 @@ namespace tilesim {
 class Dispatcher : public Actor {
  public:
   Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-             const Program& program, std::deque<Pe>& pes);
+             const Program& program, std::deque<Pe>& pes, Mirror& mirror, LaunchDelays& delays);
+
+  // The members that are simulated and may get a block, in order.
+  static std::vector<int> busy_members(const Machine& machine, const Program& program,
+                                       const Symmetry& symmetry);
 
   bool finished() const { return launch_times_.size() == program_.launches.size(); }
   const std::vector<Time>& launch_times() const { return launch_times_; }
   // No cluster of the running launch from this one on has started.
-  Count dispatched() const { return queues_.back().next; }
+  Count dispatched() const {
+    const bool has_last = !queues_.empty() && queues_.back().end == context_.launch->clusters;
+    return has_last ? queues_.back().next : context_.launch->clusters;
+  }
   // Who waits for what, when the simulation has stopped with work left.
   std::string describe_deadlock(const Floorplan& floorplan) const;
 
@@ -32,6 +41,9 @@ class Dispatcher : public Actor {
   struct Queue {
     Count next;
     Count end;
+    Span<int> members;
+    // The first cluster of its SIP.
+    Count base;
     // Absent for a pinned launch.
     std::optional<BlockPlacer> placer{};
     Time last_start{};
@@ -39,7 +51,10 @@ class Dispatcher : public Actor {
 
   void act() override;
   void begin_launch();
-  void make_queues(const Launch& launch, const Occupancy& occupancy);
+  // Only those that are simulated.
+  static std::vector<Queue> queues_of(const Machine& machine, const PeSet& pes,
+                                      const Launch& launch, const Occupancy& occupancy,
+                                      const LaunchSymmetry& symmetry);
   Queue& queue_of(Count cluster);
   void retire_ended();
   // Starts clusters for as long as there is room, no earlier than `earliest`.
@@ -50,10 +65,11 @@ class Dispatcher : public Actor {
   // Real blocks do not start and end in perfect order, and so drift out of step.
   Time jitter(Count event) const;
 
-  Timeline& timeline_;
   RunContext& context_;
   const Program& program_;
   std::deque<Pe>& pes_;
+  Mirror& mirror_;
+  LaunchDelays& delays_;
   Host host_;
   Time launch_latency_;
   Time block_latency_;
@@ -63,15 +79,13 @@ class Dispatcher : public Actor {
   std::optional<LaunchCosts> costs_;
   std::optional<LaunchCode> code_;
   std::vector<Queue> queues_;
+  // When the launch before ended, and when this one began, which for the first is a moment later.
   Time launch_start_{};
+  Time began_at_{};
   // When the launch left the host, and whether the host has read its results.
   Time launch_sent_{};
   Trail launch_trail_ = 0;
   bool read_back_ = false;
-  // The queues that may dispatch: all, or one SIP's after another's. Each turn starts at
-  // `turns_start_`.
-  Span<std::size_t> turn_;
-  Time turns_start_{};
   std::vector<int> members_;
   std::map<Count, Cluster> resident_;
   // Clusters whose end is known but may not have come yet.

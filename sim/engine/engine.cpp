@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "sim/base/errors.hpp"
 #include "sim/engine/dispatcher.hpp"
@@ -56,16 +57,15 @@ void leave_dirty(const Tensor& tensor, TensorId id, const RunContext& context,
   }
 }
 
-// Whether only a program's own accesses, messages and locks can tie one SIP to another.
-bool sips_may_take_turns(const Topology& topology, const Program& program,
-                         const RunOptions& options) {
-  const Machine& machine = topology.machine;
-  const bool share_a_clock = machine.pe.throttle.droop > 0 || machine.pe.throttle.matrix_ratio < 1;
-  const bool may_share_links = !machine.network.links.empty();
-  const bool needs_times_in_order =
-      options.observer != nullptr || options.deadline != kNever || options.gives_up;
-  return program.pes.position(program.pes.size() - 1)[0] > 0 && !options.exact &&
-         !machine.has_cache() && !share_a_clock && !may_share_links && !needs_times_in_order;
+// An observer is shown the idle ones too.
+std::vector<int> simulated_members(const Machine& machine, const Program& program,
+                                   const Symmetry& symmetry, const RunOptions& options) {
+  if (options.observer == nullptr) {
+    return Dispatcher::busy_members(machine, program, symmetry);
+  }
+  std::vector<int> all(static_cast<std::size_t>(program.pes.size()));
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 std::function<bool(const Milestone&)> in_untimed_pass(
@@ -83,26 +83,29 @@ std::function<bool(const Milestone&)> in_untimed_pass(
 class Simulation {
  public:
   Simulation(const Topology& topology, const Program& program, const RunOptions& options,
-             std::vector<TileCache>& caches, bool sips_take_turns = false)
+             const Symmetry& symmetry, LaunchDelays& delays, std::vector<TileCache>& caches)
       : topology_(topology),
         program_(program),
         deadline_(options.deadline),
         pinned_clock_(options.pinned_clock),
         progress_(options.progress),
         gives_up_(options.gives_up),
-        timeline_(program.pes.size() + 2),
+        members_(simulated_members(topology.machine, program, symmetry, options)),
+        timeline_(static_cast<int>(members_.size()) + 2),
         context_{topology.machine,
-                 AddressMap(topology, program),
-                 MemorySystem(topology, program.pes, caches),
+                 AddressMap(topology, program, symmetry.corners),
+                 MemorySystem(topology, program.pes, members_, caches),
                  Clock(topology.machine, program, pes_in_used_sips(topology, program.pes),
                        options.pinned_clock),
                  CriticalPath(program.pes.size()),
                  options.observer,
-                 sips_take_turns},
-        dispatcher_("dispatcher", timeline_, context_, program, pes_),
-        messenger_("messenger", timeline_, program.pes.size() + 1, context_, program) {
-    for (int member = 0; member < program.pes.size(); ++member) {
-      pes_.emplace_back(fmt::format("pe{}", member).c_str(), timeline_, context_, member);
+                 program.pes.sips() > 1},
+        mirror_(context_, program, symmetry, pes_),
+        dispatcher_("dispatcher", timeline_, context_, program, pes_, mirror_, delays),
+        messenger_("messenger", timeline_, static_cast<int>(members_.size()) + 1, context_,
+                   program) {
+    for (int rank = 1; const int member : members_) {
+      pes_.emplace_back(fmt::format("pe{}", member).c_str(), timeline_, context_, member, rank++);
     }
     for (TensorId id{0}; id.index < program.tensors.size() && !caches.empty(); ++id.index) {
       if (program.tensors[id].dirty && program.tensors[id].home == Home::Memory) {
@@ -127,12 +130,15 @@ class Simulation {
   std::optional<Statistics> run() {
     timeline_.run();
     while (!timeline_.halted() && multicaster_ && multicaster_->stop_waiting(timeline_.now())) {
+      mirror_.check_no_twins();
       timeline_.run();
     }
     if (timeline_.halted()) {
       return std::nullopt;
     }
     if (!dispatcher_.finished()) {
+      // The report names all who wait.
+      mirror_.check_no_twins();
       throw Deadlock(dispatcher_.describe_deadlock(topology_.floorplan) +
                      messenger_.describe_deadlock());
     }
@@ -165,7 +171,10 @@ class Simulation {
       const Time memory_busy =
           throttle.memory_weight > 0 ? context_.memory.mean_memory_busy() : Time{};
       context_.clock.start_epoch(now, context_.memory.traffic(), memory_busy);
+    } else if (context_.has_several_sips && throttle.matrix_ratio != 1) {
+      context_.clock.retune(now);
     }
+    mirror_.check_addresses();
     if (context_.path.is_due(now)) {
       context_.path.sum_up(latest_moments(pes_), now);
     }
@@ -216,13 +225,7 @@ class Simulation {
     result.issued_flops = context_.issued_flops;
     result.mmas = context_.mmas;
     result.activations = timeline_.activations();
-    UtilisationTally tally(result);
-    context_.memory.tally(tally);
-    for (const Pe& pe : pes_) {
-      const PeSite& site =
-          topology_.floorplan.pes[static_cast<std::size_t>(program_.pes.pe(pe.member()))];
-      pe.tally(result, tally, site.name(), program_.pes.size());
-    }
+    tally(mirror_.usage(result.time), topology_, program_.pes, result);
     return result;
   }
 
@@ -234,28 +237,23 @@ class Simulation {
   Count last_report_ = 0;
   std::function<bool(const Milestone&)> gives_up_;
   WorkGauge gauge_{program_};
+  std::vector<int> members_;
   // Modules must be made after the timeline, and destroyed before it.
   Timeline timeline_;
   RunContext context_;
   std::deque<Pe> pes_;
+  Mirror mirror_;
   Dispatcher dispatcher_;
   Messenger messenger_;
   std::optional<Multicaster> multicaster_;
 };
 
-}  // namespace
-
-std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
-                                     const RunOptions& options) {
+std::optional<Statistics> run_passes(const Topology& topology, const Program& program,
+                                     const RunOptions& options, LaunchDelays& delays,
+                                     Level finest) {
+  const Symmetry symmetry =
+      find_symmetry(topology, program, delays, finest, options.warm || options.back_to_back);
   std::vector<TileCache> caches = make_caches(topology);
-  if (sips_may_take_turns(topology, program, options)) {
-    // One SIP's events fit the host's caches, and a large machine's do not.
-    try {
-      return Simulation(topology, program, options, caches, true).run();
-    } catch (const SipsMeet&) {  // NOLINT(bugprone-empty-catch): they run together below.
-    } catch (const Deadlock&) {  // NOLINT(bugprone-empty-catch): one may have awaited another.
-    }
-  }
   if ((options.warm || options.back_to_back) && !caches.empty()) {
     // A warm run finds the very tiles that this one leaves, so none of it can be skipped.
     Simulation earlier(topology, program,
@@ -263,7 +261,7 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
                         .progress = part_of(options.progress, 0, 0.5),
                         .gives_up = in_untimed_pass(options.gives_up),
                         .exact = options.exact || options.warm},
-                       caches);
+                       symmetry, delays, caches);
     if (!(options.warm ? earlier.warm_up() : earlier.run())) {
       return std::nullopt;
     }
@@ -271,9 +269,23 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
         caches, options.warm ? &TileCache::restart_time : &TileCache::fill_with_stale_tiles);
     RunOptions timed = options;
     timed.progress = part_of(options.progress, 0.5, 1);
-    return Simulation(topology, program, timed, caches).run();
+    return Simulation(topology, program, timed, symmetry, delays, caches).run();
   }
-  return Simulation(topology, program, options, caches).run();
+  return Simulation(topology, program, options, symmetry, delays, caches).run();
+}
+
+}  // namespace
+
+std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
+                                     const RunOptions& options) {
+  LaunchDelays delays(topology);
+  for (Level finest = options.exact || options.observer != nullptr ? Level::All : Level::Pe;;) {
+    try {
+      return run_passes(topology, program, options, delays, finest);
+    } catch (const TwinsDiffer& differ) {
+      finest = differ.level > Level::Sip ? Level::Sip : Level::All;
+    }
+  }
 }
 
 }  // namespace tilesim

@@ -37,7 +37,7 @@ struct RunOptions {
   Observer* observer = nullptr;
   // Asked now and then whether to give the run up.
   std::function<bool(const Milestone&)> gives_up{};
-  // Simulates steady states too, as a run with an observer does.
+  // Simulates steady states and equal SIPs too, as a run with an observer does.
   bool exact = false;
   // The run follows others like it, and so must write back what they left in the cache.
   bool back_to_back = false;

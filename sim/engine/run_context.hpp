@@ -37,8 +37,7 @@ struct RunContext {
   Clock clock;
   CriticalPath path;
   Observer* observer = nullptr;
-  // Whether a launch without messages is simulated one SIP after another.
-  bool sips_take_turns = false;
+  bool has_several_sips = false;
   Messenger* messenger = nullptr;
   // Null unless the network multicasts.
   Multicaster* multicaster = nullptr;
@@ -73,6 +72,19 @@ struct RunContext {
       observer->unit_serves(member, kind, end - service, end);
     }
     return end;
+  }
+
+  // Some PEs issue their first MMAs. Of several SIPs, those whose turn comes later in this
+  // picosecond must find the same clock, so it changes at an epoch in the next.
+  void add_matrix_pes(Count pes, Time now) {
+    if (!clock.add_matrix_pes(pes)) {
+      return;
+    }
+    if (has_several_sips) {
+      next_epoch = now + Time(1);
+    } else {
+      clock.retune(now);
+    }
   }
 
   // One of a cluster's roles or copies is over.

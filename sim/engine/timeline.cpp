@@ -73,12 +73,6 @@ void Timeline::run() {
   }
 }
 
-void Timeline::rewind(Time to) {
-  origin_ += (now_ - to).count() * ranks_;
-  latest_ = std::min(latest_, Time((kLargestStamp - origin_) / ranks_));
-  now_ = to;
-}
-
 Actor::Actor(const sc_core::sc_module_name& name, Timeline& timeline, int rank)
     : sc_core::sc_module(name), timeline_(timeline), rank_(rank) {
   SC_METHOD(activate);
@@ -94,7 +88,7 @@ Actor::Actor(const sc_core::sc_module_name& name, Timeline& timeline, int rank)
                                   seconds(timeline_.latest_)));
   }
   due_ = std::max(time, timeline_.now_);
-  Count stamp = timeline_.origin_ + due_.count() * timeline_.ranks_ + rank_;
+  Count stamp = due_.count() * timeline_.ranks_ + rank_;
   if (stamp <= timeline_.stamp_) {
     // This rank's turn in the current picosecond is over.
     due_ += Time(1);
@@ -115,7 +109,7 @@ void Actor::activate() {
 
 inline void Actor::act_once() {
   timeline_.now_ = std::exchange(due_, kNever);
-  timeline_.stamp_ = timeline_.origin_ + timeline_.now_.count() * timeline_.ranks_ + rank_;
+  timeline_.stamp_ = timeline_.now_.count() * timeline_.ranks_ + rank_;
   ++timeline_.activations_;
   // An exception must not unwind through the SystemC kernel.
   try {

@@ -25,8 +25,6 @@ class Timeline {
 
   // Runs until no actor is due, or one halts or throws.
   void run();
-  // For an actor to call while no other is due: time goes on from an earlier moment.
-  void rewind(Time to);
   void halt() { halted_ = true; }
   bool halted() const { return halted_; }
 
@@ -48,8 +46,6 @@ class Timeline {
   // The actors' alarms as a tournament, whose root, at 1, is the earliest. SystemC is told only of
   // that one, since its own queue allocates and compares through pointers.
   std::vector<Count> alarms_;
-  // The stamp of time zero, which each rewinding moves on.
-  Count origin_ = 0;
   Count stamp_ = 0;
   // SystemC's own time, which follows a quantum at a time.
   Count kernel_stamp_ = 0;

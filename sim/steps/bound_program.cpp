@@ -54,26 +54,29 @@ BoundProgram::BoundProgram(std::shared_ptr<const UserProgram> program, PeSet pes
   }
 }
 
-Frame BoundProgram::frame_of(int member) const {
+std::array<Count, names_of(Builtin{}).size()> BoundProgram::builtins_of(int member) const {
   const auto [sip, cube, pe] = pes_.position(member);
   const auto [sips, cubes, pes_in_cube] = pes_.counts(member);
   const Span<int> own_sip = pes_.group_of(member, static_cast<int>(Level::Sip));
-  const std::array<Number, names_of(Builtin{}).size()> builtins{member,
-                                                                sip,
-                                                                cube,
-                                                                pe,
-                                                                member - own_sip.begin,
-                                                                pes_in_cube,
-                                                                pes_.size(),
-                                                                sips,
-                                                                cubes,
-                                                                own_sip.size(),
-                                                                tiling_.tile.rows,
-                                                                tiling_.tile.columns,
-                                                                tiling_.depth,
-                                                                tiling_.stages};
+  return {member,
+          sip,
+          cube,
+          pe,
+          member - own_sip.begin,
+          pes_in_cube,
+          pes_.size(),
+          sips,
+          cubes,
+          own_sip.size(),
+          tiling_.tile.rows,
+          tiling_.tile.columns,
+          tiling_.depth,
+          tiling_.stages};
+}
+
+Frame BoundProgram::frame_of(int member) const {
   Frame frame(program_->variables);
-  std::ranges::copy(builtins, frame.begin());
+  std::ranges::copy(builtins_of(member), frame.begin());
   set_parameters(*program_, Dependence::Pe, frame);
   for (std::size_t index = 0; index < tensors_.size(); ++index) {
     const Tensor& tensor = tensors_[index];

@@ -25,6 +25,7 @@ class BoundProgram {
   // In the order of the program's.
   const std::vector<Tensor>& tensors() const { return tensors_; }
 
+  std::array<Count, names_of(Builtin{}).size()> builtins_of(int member) const;
   // What a PE starts each launch with.
   Frame frame_of(int member) const;
   // A whole matrix of a tensor. Throws InputError if `reference` names none that is there.

@@ -6,6 +6,7 @@
 
 #include "sim/base/errors.hpp"
 #include "sim/program/instruction.hpp"
+#include "sim/steps/pe_kinds.hpp"
 #include "sim/steps/walker.hpp"
 
 namespace tilesim {
@@ -135,7 +136,13 @@ class Dataflow {
 // Empty if some PE does anything but compute its shards of products.
 Products products_of(const BoundProgram& bound) {
   Products products;
+  const PeKinds kinds(bound, bound.program().launches.front());
   for (int member = 0; member < bound.pes().size(); ++member) {
+    // Whether whole shards fit each other follows from their placements, which are checked later.
+    if (!kinds.slices_tensors() &&
+        kinds.all()[static_cast<std::size_t>(kinds.kind_of(member))].member != member) {
+      continue;
+    }
     Dataflow flow(bound, products);
     Walker walker(bound, bound.program().launches.front(), member, true);
     const std::size_t known = products.size();

@@ -27,7 +27,7 @@ struct Action {
   bool has_work() const;
 };
 
-// The most steps that the PEs may take together in a launch.
+// The most steps of a launch, with PEs of one kind counted once.
 inline constexpr Count kMostStepsTaken = Count{1} << 24;
 
 // Takes one PE through the steps of a launch, loops and conditions included.

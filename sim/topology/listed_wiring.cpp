@@ -202,6 +202,13 @@ void add_listed(const Machine& machine, const std::vector<int>& gateways, Wiring
   }
 }
 
+bool is_regular(const Machine& machine, const Wiring& wiring) {
+  const NetworkSpec& network = machine.network;
+  // A listed link that reaches inside a SIP has left all links in one tier.
+  return network.kind != NetworkKind::Custom && network.failed_nodes.empty() &&
+         (network.links.empty() || wiring.links.back().tier != Tier::InCube);
+}
+
 std::vector<int> nodes_named(const Machine& machine, const Wiring& wiring, const std::string& path,
                              const std::vector<std::string>& names) {
   return names.empty() ? std::vector<int>() : NodeFinder(machine, wiring).find(path, names);

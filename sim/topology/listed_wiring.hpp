@@ -16,4 +16,7 @@ void add_listed(const Machine& machine, const std::vector<int>& gateways, Wiring
 std::vector<int> nodes_named(const Machine& machine, const Wiring& wiring, const std::string& path,
                              const std::vector<std::string>& names);
 
+// Whether all SIPs are wired alike, and so are their cubes, and routes within a SIP stay there.
+bool is_regular(const Machine& machine, const Wiring& wiring);
+
 }  // namespace tilesim

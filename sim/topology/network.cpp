@@ -228,15 +228,16 @@ Network::Network(const Machine& machine, const Floorplan& floorplan)
                   ? "Add to network.links, and check network.failed_nodes."
                   : "Check network.failed_nodes and the mesh's holes."),
       router_(std::make_shared<Router>(machine, wiring_)) {
-  for (std::size_t pe = 0; pe < floorplan.pes.size(); ++pe) {
+  const std::size_t in_sip = floorplan.pes.size() / static_cast<std::size_t>(machine.sip.count);
+  const std::size_t checked = is_regular(machine, wiring_) ? in_sip : floorplan.pes.size();
+  for (std::size_t pe = 0; pe < checked; ++pe) {
     const int node = wiring_.pe_nodes[pe];
     const int memory = wiring_.memory_nodes[static_cast<std::size_t>(floorplan.pes[pe].memory)];
     router_->keep(node, memory, route(node, memory));
     router_->keep(memory, node, route(memory, node));
   }
   // Every PE of a SIP must reach all its controllers, and does if its first PE does.
-  const std::size_t in_sip = floorplan.pes.size() / static_cast<std::size_t>(machine.sip.count);
-  for (std::size_t pe = 0; pe < floorplan.pes.size() && machine.network.controllers; pe += in_sip) {
+  for (std::size_t pe = 0; pe < checked && machine.network.controllers; pe += in_sip) {
     const Span<int> memories = floorplan.memories_of(static_cast<int>(pe));
     for (int memory = memories.begin; memory < memories.end; ++memory) {
       route(wiring_.pe_nodes[pe], wiring_.memory_nodes[static_cast<std::size_t>(memory)]);

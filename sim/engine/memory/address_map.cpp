@@ -25,12 +25,25 @@ Bytes longest_piece(const Machine& machine, const Tensor& tensor, Count chunks) 
 
 }  // namespace
 
-AddressMap::AddressMap(const Topology& topology, const Program& program)
-    : program_(program),
-      keeps_to_sips_(program.pes.sips() > 1 &&
-                     std::ranges::any_of(program.launches, [](const Launch& launch) {
-                       return launch.shares.groups() > 1;
-                     })) {
+bool keeps_to_sips(const Program& program) {
+  return program.pes.sips() > 1 && std::ranges::any_of(program.launches, [](const Launch& launch) {
+           return launch.shares.groups() > 1;
+         });
+}
+
+Shard part_held(const PeSet& pes, int member, Level level, const Tensor& tensor) {
+  Placement cuts = tensor.placement.value_or(Placement{});
+  std::fill(cuts.begin() + static_cast<int>(level), cuts.end(), Sharding::Interleaved);
+  return pes.shard_of(member, tensor.extent, cuts, tensor.batch);
+}
+
+Extent granule_of(const Machine& machine, const Program& program, const Tensor& tensor) {
+  return within_chunk(tensor.granule, tensor.element(),
+                      longest_piece(machine, tensor, program.chunks_a_piece));
+}
+
+AddressMap::AddressMap(const Topology& topology, const Program& program, const SipCorners& corners)
+    : program_(program), keeps_to_sips_(keeps_to_sips(program)) {
   const auto add_once = [](Homes& homes, Span<int> own) {
     for (int home = homes.all.empty() ? own.begin : std::max(own.begin, homes.all.back() + 1);
          home < own.end; ++home) {
@@ -53,9 +66,7 @@ AddressMap::AddressMap(const Topology& topology, const Program& program)
   for (const Tensor& tensor : program.tensors) {
     require(tensor.home != Home::Sram || topology.machine.network.sram.capacity > Bytes(0),
             "a tensor is in SRAM only where there is one");
-    const Extent granule =
-        within_chunk(tensor.granule, tensor.element(),
-                     longest_piece(topology.machine, tensor, program.chunks_a_piece));
+    const Extent granule = granule_of(topology.machine, program, tensor);
     const auto per_row =
         static_cast<std::uint64_t>(ceil_div(tensor.extent.columns, granule.columns));
     const auto per_matrix =
@@ -69,9 +80,30 @@ AddressMap::AddressMap(const Topology& topology, const Program& program)
       layouts_.back().interleave = static_cast<std::uint64_t>(
           std::max<Count>(network.interleave.count() / tensor.bytes_of(granule.area()).count(), 1));
     }
+    for (Count sip = 0; sip < program.pes.sips(); ++sip) {
+      const Shard part = part_held(program.pes, program.pes.in_sip(sip).begin, Level::Sip, tensor);
+      const auto found = corners.find({layouts_.size() - 1, sip});
+      // The matrices of a ragged batch are not all cut at the same places.
+      layouts_.back().corners.push_back(
+          found != corners.end()  ? found->second
+          : tensor.ragged.empty() ? Corner{part.matrices.begin, part.rows.begin, part.columns.begin}
+                                  : Corner{part.matrices.begin, 0, 0});
+    }
     next_key += (is_placed ? static_cast<std::uint64_t>(tensor.extent.area()) : per_matrix) *
                 static_cast<std::uint64_t>(tensor.batch);
   }
+}
+
+bool AddressMap::is_replicated(Span<std::uint64_t> keys) const {
+  auto layout = std::ranges::upper_bound(layouts_, keys.begin, {}, &Layout::first_key) - 1;
+  for (; layout != layouts_.end() && layout->first_key < keys.end; ++layout) {
+    const std::optional<Placement>& cuts =
+        program_.tensors[{static_cast<std::uint16_t>(layout - layouts_.begin())}].placement;
+    if (!cuts || (*cuts)[1] != Sharding::Replicate || (*cuts)[2] != Sharding::Replicate) {
+      return false;
+    }
+  }
+  return true;
 }
 
 std::span<const int> AddressMap::homes_of(const Tensor& tensor, Span<int> members) const {
@@ -122,18 +154,41 @@ std::map<int, Bytes> AddressMap::holdings(TensorId id, bool replicas) const {
                                             *tensor.placement, matrix, tensor.batch);
   const Count row = at.row - (at.row - shard.rows.begin) % layout.rows;
   const Count column = at.column - (at.column - shard.columns.begin) % layout.columns;
-  const Count first = (matrix * tensor.extent.rows + row) * tensor.extent.columns + column;
+  const Corner& corner =
+      layout.corners[static_cast<std::size_t>(program_.pes.position(shard.member)[0])];
+  const Corner own{matrix - corner[0], row - corner[1], column - corner[2]};
+  const Count first = (own[0] * tensor.extent.rows + own[1]) * tensor.extent.columns + own[2];
   const std::uint64_t key = layout.first_key + static_cast<std::uint64_t>(first);
+  const auto granule = [&] { return layout.granule_at(own[0], own[1], own[2]); };
   return {{std::min({at.row + wanted.rows, row + layout.rows, shard.rows.end}) - at.row,
            std::min({at.column + wanted.columns, column + layout.columns, shard.columns.end}) -
                at.column},
           key,
-          spread_home(id, matrix, {row, column}, key, shard.holders),
+          spread_home(id, matrix, granule, key, shard.holders),
           {at.row - row, at.column - column}};
 }
 
-[[gnu::noinline]] int AddressMap::spread_home(TensorId id, Count matrix, Offset at,
-                                              std::uint64_t key, Span<int> members) const {
+[[gnu::noinline]] void AddressMap::spread(TensorId id, Count matrix, int member,
+                                          Piece& piece) const {
+  const Layout& layout = layouts_[id.index];
+  std::uint64_t granule = piece.key - layout.first_key;
+  if (keeps_to_sips_) {
+    // What lies before the SIP's corner comes round to the end.
+    const Corner& corner =
+        layout.corners[static_cast<std::size_t>(program_.pes.position(member)[0])];
+    const auto all = static_cast<Count>(layout.keys_per_matrix) * program_.tensors[id].batch;
+    const auto own =
+        static_cast<Count>(granule - layout.granule_at(corner[0], corner[1], corner[2]));
+    granule = static_cast<std::uint64_t>((own % all + all) % all);
+    piece.key = layout.first_key + granule;
+  }
+  piece.memory = spread_home(
+      id, matrix, [&] { return granule; }, piece.key, neighbours_of(member));
+}
+
+template <class Granule>
+int AddressMap::spread_home(TensorId id, Count matrix, Granule granule, std::uint64_t key,
+                            Span<int> members) const {
   const Tensor& tensor = program_.tensors[id];
   const Layout& layout = layouts_[id.index];
   const std::span<const int> homes = homes_of(tensor, members);
@@ -144,12 +199,8 @@ std::map<int, Bytes> AddressMap::holdings(TensorId id, bool replicas) const {
   if (!tensor.memories.empty()) {
     return tensor.memories[static_cast<std::size_t>(matrix)];
   }
-  const std::uint64_t granule =
-      static_cast<std::uint64_t>(matrix) * layout.keys_per_matrix +
-      static_cast<std::uint64_t>(at.row) / layout.rows * layout.keys_per_row +
-      static_cast<std::uint64_t>(at.column) / layout.columns;
   // Each round visits every controller once, and starts at a hashed one for the same reason.
-  const std::uint64_t turn = granule / layout.interleave;
+  const std::uint64_t turn = granule() / layout.interleave;
   return homes[(turn + hashed(layout.first_key + turn / homes.size(), 32)) % homes.size()];
 }
 

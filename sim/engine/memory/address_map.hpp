@@ -19,10 +19,23 @@ struct Piece {
   Offset in_granule{};
 };
 
-// Where the elements of a program's tensors are.
+// A matrix, a row and a column.
+using Corner = std::array<Count, 3>;
+// By tensor and SIP, where that SIP's part of a tensor without a placement starts.
+using SipCorners = std::map<std::pair<std::size_t, std::size_t>, Corner>;
+
+// Whether each SIP has its own part of a tensor without a placement.
+bool keeps_to_sips(const Program& program);
+// What the member's SIP, its cube or itself holds of a tensor; all of one without a placement.
+Shard part_held(const PeSet& pes, int member, Level level, const Tensor& tensor);
+// The most of a tensor that travels as one piece.
+Extent granule_of(const Machine& machine, const Program& program, const Tensor& tensor);
+
+// Where the elements of a program's tensors are. Each SIP counts addresses from the corner of its
+// own part, as a device that allocated only that part would.
 class AddressMap {
  public:
-  AddressMap(const Topology& topology, const Program& program);
+  AddressMap(const Topology& topology, const Program& program, const SipCorners& corners = {});
 
   // The piece that starts at `at` and covers as much of `wanted` as it can.
   Piece piece(TensorId tensor, Count matrix, Offset at, Extent wanted, int member) const {
@@ -39,10 +52,13 @@ class AddressMap {
                 homes_[static_cast<std::size_t>(Home::Memory)].all.front(),
                 {row % layout.rows, column % layout.columns}};
     if (layout.has_many_homes) {
-      piece.memory = spread_home(tensor, matrix, at, piece.key, neighbours_of(member));
+      spread(tensor, matrix, member, piece);
     }
     return piece;
   }
+
+  // Whether all PEs of a SIP have their own replicas of whatever those keys name.
+  bool is_replicated(Span<std::uint64_t> keys) const;
 
   // How much of a tensor each memory holds: with every replica, or with just one.
   std::map<int, Bytes> holdings(TensorId id, bool replicas) const;
@@ -59,12 +75,25 @@ class AddressMap {
     bool has_many_homes;
     // Over controllers, the granules in a row that lie in the same one; otherwise 0.
     std::uint64_t interleave = 0;
+    // By SIP.
+    std::vector<Corner> corners{};
+
+    std::uint64_t granule_at(Count matrix, Count row, Count column) const {
+      return static_cast<std::uint64_t>(matrix) * keys_per_matrix +
+             static_cast<std::uint64_t>(row / rows) * keys_per_row +
+             static_cast<std::uint64_t>(column / columns);
+    }
   };
 
   Piece placed_piece(TensorId id, Count matrix, Offset at, Extent wanted, int member) const;
   // The memories, SRAMs or scratchpads of some members.
   std::span<const int> homes_of(const Tensor& tensor, Span<int> members) const;
-  int spread_home(TensorId id, Count matrix, Offset at, std::uint64_t key, Span<int> members) const;
+  // Gives a piece of a tensor without a placement its memory, and its key there.
+  void spread(TensorId id, Count matrix, int member, Piece& piece) const;
+  // `granule` is asked for the piece's number in the tensor, if that matters.
+  template <class Granule>
+  int spread_home(TensorId id, Count matrix, Granule granule, std::uint64_t key,
+                  Span<int> members) const;
   // The members over which a tensor without a placement is spread, as `member` sees it.
   Span<int> neighbours_of(int member) const {
     return keeps_to_sips_ ? program_.pes.group_of(member, 1) : Span<int>{0, program_.pes.size()};

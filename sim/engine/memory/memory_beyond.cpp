@@ -4,16 +4,6 @@
 // the host.
 namespace tilesim {
 
-[[gnu::noinline]] Count MemorySystem::sip_of(int memory) const {
-  const Machine& machine = topology_.machine;
-  const Count memories = topology_.floorplan.memories;
-  if (const int pe = memory - first_scratchpad(machine, topology_.floorplan); pe >= 0) {
-    return topology_.floorplan.pes[static_cast<std::size_t>(pe)].sip;
-  }
-  return memory < memories ? memory / (memories / machine.sip.count)
-                           : (memory - memories) / machine.cube.count;
-}
-
 Time MemorySystem::serve_on_chip(int memory, Bytes bytes, bool reads, bool is_own, Time now,
                                  Time carried) {
   const PeSpec& pe = topology_.machine.pe;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <utility>
 #include <vector>
 
 #include "sim/base/hash.hpp"
@@ -21,6 +22,9 @@ class MemoryChannels {
   Time serve(Resource& whole, Time now, std::uint64_t key, Bytes bytes, Time service) {
     const Count bursts = ceil_div(bytes.count(), burst_.count());
     const Count channels = std::ssize(channels_);
+    if (bursts % channels != 0) {
+      note_uneven(key, now);
+    }
     if (bursts * burst_.count() != bytes.count()) {
       service = scaled(service, (burst_ * bursts).real() / bytes.real());
     }
@@ -42,7 +46,23 @@ class MemoryChannels {
     return done;
   }
 
+  // Since the last call, the keys of the pieces for which it mattered what channel they started at.
+  std::optional<Span<std::uint64_t>> take_clashes() { return std::exchange(clashes_, {}); }
+
  private:
+  // A piece that loads some channels more than others clashes with an earlier one of its kind.
+  void note_uneven(std::uint64_t key, Time now) {
+    const auto [first, last] = std::ranges::minmax_element(channels_, {}, &Resource::free_at);
+    if (last->free_at() > std::max(first->free_at(), now)) {
+      const Span<std::uint64_t> keys = clashes_.value_or(Span<std::uint64_t>{key, key});
+      clashes_ = {std::min({keys.begin, key, last_uneven_}),
+                  std::max({keys.end, key + 1, last_uneven_ + 1})};
+    }
+    last_uneven_ = key;
+  }
+
+  std::uint64_t last_uneven_ = 0;
+  std::optional<Span<std::uint64_t>> clashes_;
   Bytes burst_{1};
   std::vector<Resource> channels_;
 };

@@ -8,7 +8,7 @@ constexpr std::uint8_t kBothHalves = 0b11;
 }  // namespace
 
 MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
-                           std::vector<TileCache>& caches)
+                           std::span<const int> simulated, std::vector<TileCache>& caches)
     : topology_(topology), fabric_(topology) {
   const Machine& machine = topology.machine;
   const Frequency clock = machine.pe.clock;
@@ -28,18 +28,26 @@ MemorySystem::MemorySystem(const Topology& topology, const PeSet& pes,
   line_miss_offset_ = machine.atomics.miss_latency.value_or(memory.latency).time(clock) -
                       memory.latency.time(clock);
 
+  const std::size_t in_sip =
+      topology.floorplan.pes.size() / static_cast<std::size_t>(machine.sip.count);
   std::size_t cubes = 0;
-  for (int member = 0; member < pes.size(); ++member) {
+  int cube_end = 0;
+  clients_.resize(simulated.empty() ? 0 : static_cast<std::size_t>(simulated.back()) + 1);
+  for (const int member : simulated) {
     const int pe = pes.pe(member);
     const PeSite& site = topology.floorplan.pes[static_cast<std::size_t>(pe)];
-    cubes += pes.position(member)[2] == 0 ? 1 : 0;
-    clients_.push_back(
-        {pe, site.memory, &fabric_.path(pe, site.memory),
-         cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0, cubes - 1,
-         machine.cube.unfairness * scattered(static_cast<std::uint64_t>(pe % machine.pe.count))});
+    cubes += member >= std::exchange(cube_end, pes.group_of(member, 2).end) ? 1U : 0U;
+    clients_[static_cast<std::size_t>(member)] = {
+        pe,
+        site.memory,
+        &fabric_.path(pe, site.memory),
+        cache.halves ? static_cast<std::size_t>(site.cube % 2) : 0,
+        cubes - 1,
+        machine.cube.unfairness * scattered(static_cast<std::uint64_t>(pe % machine.pe.count)),
+        static_cast<std::size_t>(pe) % in_sip};
   }
   merger_ = RequestMerger(machine, caches.empty() ? 0 : cubes);
-  first_on_chip_ = topology.floorplan.memories_of(clients_.back().pe).end;
+  first_on_chip_ = topology.floorplan.memories_of(pes.pe(pes.size() - 1)).end;
   memories_.resize(static_cast<std::size_t>(first_on_chip_));
   for (std::size_t index = 0; index < memories_.size(); ++index) {
     memories_[index].latency = {memory.latency.time(clock), memory.loaded_latency.time(clock),
@@ -55,9 +63,6 @@ const Path& MemorySystem::path_of(const Access& access) {
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
   if (access.memory == client.memory && access.tree == nullptr) [[likely]] {
     return *client.path;
-  }
-  if (sips_apart_ && sip_of(access.memory) != sip_of(client.memory)) {
-    throw SipsMeet();
   }
   return access.tree != nullptr ? *access.tree : fabric_.path(client.pe, access.memory);
 }
@@ -198,9 +203,10 @@ double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now
     return read_without_cache(access);
   }
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
-  // Only requests for the same part of a tile merge.
+  // Only requests for the same part of a tile merge, and each SIP has keys of its own.
+  const Count part = Count{access.memory - client.memory} << 52 ^ access.box.row << 32;
   const std::uint64_t request =
-      access.key ^ hashed(static_cast<std::uint64_t>(access.box.row << 32 | access.box.byte), 64);
+      access.key ^ hashed(static_cast<std::uint64_t>(part | access.box.byte), 64);
   RequestMerger::Group& group = merger_.latest_group(client.cube, request);
   const Time ready = bring_near(memory, client, access);
   const Path& path = path_of(access);
@@ -226,7 +232,7 @@ double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now
       memory.banks.latency(now, client.half, access.rows.queueing) + path.round_trip;
   // No two reads wait alike, so the blocks that share tiles drift apart, and merge less.
   const Time loaded = latency - path.round_trip - memory.banks.unloaded_latency();
-  const double chance = 2 * scattered(request + static_cast<std::uint64_t>(client.pe)) - 1;
+  const double chance = 2 * scattered(request + client.place) - 1;
   const Time uneven = scaled(loaded, chance * topology_.machine.cache.latency_spread) +
                       scaled(loaded + std::max(sent - access.port_done, Time{}), client.handicap);
   Time answered =
@@ -293,7 +299,7 @@ void MemorySystem::mark_caches() {
 bool MemorySystem::caches_have_turned_over() const {
   return std::ranges::all_of(clients_, [&](const Client& client) {
     const TileCache* cache = memories_[static_cast<std::size_t>(client.memory)].cache;
-    return cache == nullptr || cache->has_turned_over();
+    return cache == nullptr || client.path == nullptr || cache->has_turned_over();
   });
 }
 
@@ -320,24 +326,26 @@ Traffic MemorySystem::served_by(Time now) const {
           .memory_written = served(traffic_.memory_written, &Memory::channels)};
 }
 
-void MemorySystem::tally(UtilisationTally& tally) const {
-  fabric_.tally(tally);
-  const Wiring& wiring = topology_.network.wiring();
-  for (const auto& [pe, ports] : scratchpad_ports_) {
-    const PeSite& site = topology_.floorplan.pes[static_cast<std::size_t>(pe)];
-    tally.add(ResourceKind::Scratchpad, std::max(ports[0].busy(), ports[1].busy()),
-              [&] { return site.name(); });
+void MemorySystem::copy_state(int from, int to) {
+  Memory& memory = memories_[static_cast<std::size_t>(to)];
+  TileCache* const cache = memory.cache;
+  memory = memories_[static_cast<std::size_t>(from)];
+  if (cache != nullptr) {
+    *cache = *std::exchange(memory.cache, cache);
   }
-  int next = 0;
-  for (const Client& client : clients_) {
-    const Span<int> own = topology_.floorplan.memories_of(client.pe);
-    for (next = std::max(next, own.begin); next < own.end; ++next) {
-      const auto index = static_cast<std::size_t>(next);
-      const auto name = [&] { return wiring.node(wiring.memory_nodes[index]).name; };
-      tally.add(ResourceKind::Memory, memories_[index].channels.busy(), name);
-      tally.add(ResourceKind::Cache, memories_[index].banks.busy(), name);
-      tally.add(ResourceKind::CacheBridge, memories_[index].bridge.busy(), name);
+}
+
+void MemorySystem::add_usage(Usage& usage) const {
+  fabric_.add_usage(usage);
+  for (const auto& [pe, ports] : scratchpad_ports_) {
+    usage.ports[pe] = {ports[0].busy(), ports[1].busy()};
+  }
+  for (int index = 0; const Memory& memory : memories_) {
+    const std::array busy{memory.channels.busy(), memory.banks.busy(), memory.bridge.busy()};
+    if (std::ranges::max(busy) > Time::zero()) {
+      usage.memories.emplace_hint(usage.memories.end(), index, busy);
     }
+    ++index;
   }
 }
 

@@ -44,14 +44,13 @@ struct Updated {
   Time done;
 };
 
-// A PE reached into another SIP, while the SIPs were simulated apart.
-struct SipsMeet : std::exception {};
-
 // Everything beyond a PE's port: links, the cache of each SIP, and memories.
 class MemorySystem {
  public:
   // `caches` has one for each memory, or none. They outlive a run, so that the next can be warm.
-  MemorySystem(const Topology& topology, const PeSet& pes, std::vector<TileCache>& caches);
+  // Only the `simulated` members, which are in order, may use it.
+  MemorySystem(const Topology& topology, const PeSet& pes, std::span<const int> simulated,
+               std::vector<TileCache>& caches);
 
   // Each returns when the data, or the acknowledgement, is back at the PE.
   Time read(const Access& access);
@@ -78,8 +77,11 @@ class MemorySystem {
   // cache come to read every tile.
   void read_from_both_halves() { from_both_halves_ = true; }
 
-  // From now on, an access to another SIP throws SipsMeet.
-  void keep_sips_apart(bool apart) { sips_apart_ = apart; }
+  // Gives a memory and its cache the whole state of another.
+  void copy_state(int from, int to);
+  MemoryChannels& channels_of(int memory) {
+    return memories_[static_cast<std::size_t>(memory)].bursts;
+  }
 
   const Topology& topology() const { return topology_; }
   // The number that an access has for a member's own scratchpad.
@@ -94,9 +96,10 @@ class MemorySystem {
   void mark_caches();
   Time mean_memory_busy() const;
   const Traffic& traffic() const { return traffic_; }
+  Traffic& traffic() { return traffic_; }
   // The traffic so far, less what still waits at the memories and the caches.
   Traffic served_by(Time now) const;
-  void tally(UtilisationTally& tally) const;
+  void add_usage(Usage& usage) const;
 
  private:
   struct Memory {
@@ -117,6 +120,8 @@ class MemorySystem {
     std::size_t cube;
     // The part by which its reads wait longer than their turn.
     double handicap;
+    // Its number within its SIP.
+    std::uint64_t place;
   };
 
   const Path& path_of(const Access& access);
@@ -132,7 +137,6 @@ class MemorySystem {
   }
   // The cubes' SRAMs and the PEs' scratchpads are numbered after the memories.
   bool is_on_chip(const Access& access) const { return access.memory >= first_on_chip_; }
-  Count sip_of(int memory) const;
   Time read_without_cache(const Access& access);
   Time use_on_chip(const Access& access, bool reads);
   // When an SRAM or a scratchpad has served some bytes that a link has carried by then.
@@ -172,7 +176,6 @@ class MemorySystem {
   Time far_latency_;
   Time padding_wait_;
   bool from_both_halves_ = false;
-  bool sips_apart_ = false;
 
   Time line_interval_;
   Time update_latency_;

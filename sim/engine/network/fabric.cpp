@@ -1,7 +1,5 @@
 #include "sim/engine/network/fabric.hpp"
 
-#include <cmath>
-
 namespace tilesim {
 namespace {
 
@@ -105,18 +103,9 @@ Lane Fabric::lane_of(const Route& links, Time latency) {
   return lane;
 }
 
-void Fabric::tally(UtilisationTally& tally) const {
-  std::vector<std::pair<int, Time>> used;
-  used.reserve(links_.size());
+void Fabric::add_usage(Usage& usage) const {
   for (const auto& [index, link] : links_) {
-    used.emplace_back(index, link.busy());
-  }
-  std::ranges::stable_sort(used, std::greater(), &std::pair<int, Time>::second);
-  for (const auto& [index, busy] : used) {
-    const double rate =
-        topology_.network.wiring().link(index).bandwidth->per_second(topology_.machine.pe.clock);
-    tally.add_link(index, topology_.network.link_name(index), busy,
-                   Bytes(std::llround(seconds(busy) * rate)));
+    usage.links.emplace_hint(usage.links.end(), index, std::array{link.busy()});
   }
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "sim/engine/critical_path.hpp"
-#include "sim/engine/statistics.hpp"
+#include "sim/engine/usage.hpp"
 #include "sim/topology/topology.hpp"
 
 namespace tilesim {
@@ -81,7 +81,7 @@ class Fabric {
   // Whether any link has a finite buffer.
   bool pushes_back() const { return pushes_back_; }
 
-  void tally(UtilisationTally& tally) const;
+  void add_usage(Usage& usage) const;
 
  private:
   Lane resolve(int from_node, int to_node);

@@ -6,25 +6,19 @@
 
 namespace tilesim {
 
-// The host, which sends launches, and copies tensors before and after them.
+// The host, as it copies tensors before and after launches.
 class Host {
  public:
-  Host(RunContext& context, const Program& program);
+  explicit Host(RunContext& context) : context_(context) {}
 
   // Both return when the launch's copies are over.
   Time write_inputs(const Launch& launch, Time now) { return copy(launch.host_writes, false, now); }
   Time read_outputs(const Launch& launch, Time now) { return copy(launch.host_reads, true, now); }
 
-  // How long a launch takes to reach a member's scheduler.
-  Time launch_delay(int member) const {
-    return delays_.empty() ? Time::zero() : delays_[static_cast<std::size_t>(member)];
-  }
-
  private:
   Time copy(const std::vector<TensorId>& tensors, bool reads, Time now);
 
   RunContext& context_;
-  std::vector<Time> delays_;
 };
 
 }  // namespace tilesim

@@ -4,11 +4,13 @@
 
 #include "sim/engine/network/messenger.hpp"
 #include "sim/engine/network/multicaster.hpp"
+#include "sim/engine/symmetry/repeated_work.hpp"
 
 namespace tilesim {
 
-Pe::Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context, int member)
-    : Actor(name, timeline, member + 1),
+Pe::Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context, int member,
+       int rank)
+    : Actor(name, timeline, rank),
       context_(context),
       member_(member),
       loads_(context, member, context.machine.pe.dma.bandwidth, scratchpad_),
@@ -39,6 +41,7 @@ void Pe::start(Block& block, Moment start) {
   if (now() >= context_.next_epoch) [[unlikely]] {
     context_.on_epoch();
   }
+  const RepeatedWork repeated(context_, stands_for_);
   acting_ = true;
   Time next = kNever;
   while (true) {
@@ -135,7 +138,7 @@ bool Pe::run(RoleRun& role) {
 
 [[gnu::noinline]] void Pe::tell_observer(RoleRun& role) const {
   if (context_.sources) [[unlikely]] {
-    context_.sources->reach(role);
+    context_.sources->reach(role, stands_for_);
   }
   if (context_.observer != nullptr) [[unlikely]] {
     const auto index = static_cast<std::size_t>(&role - role.block->roles.data());
@@ -264,7 +267,7 @@ bool Pe::execute(RoleRun& role, const Mma& mma) {
   Clock& clock = context_.clock;
   if (!has_multiplied_) [[unlikely]] {
     has_multiplied_ = true;
-    clock.add_matrix_pe(now());
+    context_.add_matrix_pes(stands_for_, now());
   }
   clock.add_matrix_work(cost.work.matrix);
   context_.issued_flops += cost.flops;
@@ -346,31 +349,23 @@ bool Pe::execute(RoleRun& role, const Receive& receive) {
   return true;
 }
 
-void Pe::tally(Statistics& statistics, UtilisationTally& tally, const std::string& name,
-               int pes) const {
+Usage::PeTimes Pe::usage(Time now) const {
   TimeLedger ledger = ledger_;
-  ledger.settle(statistics.time);
-  for (std::size_t state = 0; state < kPeStateCount; ++state) {
-    statistics.pe_time[state] +=
-        ratio(ledger.total(static_cast<PeState>(state)), statistics.time) / pes;
+  ledger.settle(now);
+  Usage::PeTimes times{};
+  for (std::size_t state = 0; state < static_cast<std::size_t>(PeState::Idle); ++state) {
+    times[state] = ledger.total(static_cast<PeState>(state));
   }
-  const auto add = [&](ResourceKind kind, Time busy) {
-    tally.add(kind, busy, [&] { return name; });
-  };
-  add(ResourceKind::Matrix, matrix_.busy());
-  add(ResourceKind::Vector, vector_.busy());
-  add(ResourceKind::Special, special_.busy());
-  add(ResourceKind::Scratchpad, std::max(scratchpad_.busy(), loads_.fill_port().busy()));
-  add(ResourceKind::LoadPort, loads_.port().busy());
-  add(ResourceKind::StorePort, stores_.port().busy());
-  const auto note = [&](Cause cause, Time full) {
-    double& fullest = statistics.fullness[cause];
-    fullest = std::max(fullest, ratio(full, statistics.time));
-  };
-  note(Cause::Scratchpad, scratchpad_.busy());
-  note(Cause::FillPort, loads_.fill_port().busy());
-  note(Cause::Transfers, loads_.time_at_transfer_limit());
-  note(Cause::BytesInFlight, loads_.time_at_byte_limit());
+  times[Usage::Matrix] = matrix_.busy();
+  times[Usage::Vector] = vector_.busy();
+  times[Usage::Special] = special_.busy();
+  times[Usage::Scratchpad] = scratchpad_.busy();
+  times[Usage::FillPort] = loads_.fill_port().busy();
+  times[Usage::LoadPort] = loads_.port().busy();
+  times[Usage::StorePort] = stores_.port().busy();
+  times[Usage::AtTransferLimit] = loads_.time_at_transfer_limit();
+  times[Usage::AtByteLimit] = loads_.time_at_byte_limit();
+  return times;
 }
 
 Moment Pe::latest_moment() const {
@@ -379,6 +374,15 @@ Moment Pe::latest_moment() const {
     latest.keep_later({role->parked == Parked::No ? role->time : role->parked_at, role->trail});
   }
   return latest;
+}
+
+Pe* find_pe(std::deque<Pe>& pes, int member) {
+  // Mostly all are simulated.
+  const bool is_in_place =
+      member < std::ssize(pes) && pes[static_cast<std::size_t>(member)].member() == member;
+  const auto found =
+      is_in_place ? pes.begin() + member : std::ranges::lower_bound(pes, member, {}, &Pe::member);
+  return found != pes.end() && found->member() == member ? &*found : nullptr;
 }
 
 std::vector<Moment> latest_moments(const std::deque<Pe>& pes) {

@@ -16,7 +16,8 @@ namespace tilesim {
 // copies, waits for the simulation to catch up. So a pipeline step costs about one activation.
 class Pe : public Actor {
  public:
-  Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context, int member);
+  Pe(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context, int member,
+     int rank);
 
   int member() const { return member_; }
   std::size_t running_roles() const { return roles_.size(); }
@@ -39,8 +40,12 @@ class Pe : public Actor {
   static void arrive(Block& block, BarrierId barrier, Ranks ranks, Moment when, Time remote_delay);
   static void release_fences(Block& block);
 
-  void tally(Statistics& statistics, UtilisationTally& tally, const std::string& name,
-             int pes) const;
+  // From now on its work counts for so many PEs, itself among them.
+  void stand_for(Count pes) { stands_for_ = pes; }
+  // The other has stood for it so far.
+  void take_over_from(const Pe& other) { has_multiplied_ = other.has_multiplied_; }
+  // An observer is told of its time up to `now`, so then it may be asked only once.
+  Usage::PeTimes usage(Time now) const;
 
  private:
   // A role's latest vector operation or warp-level MMA, without its tail.
@@ -106,6 +111,7 @@ class Pe : public Actor {
 
   RunContext& context_;
   int member_;
+  Count stands_for_ = 1;
   std::vector<RoleRun*> roles_;
   Count roles_started_ = 0;
   // All but the one that is running, and those that are parked.
@@ -136,6 +142,8 @@ class Pe : public Actor {
   Moment ended_{};
 };
 
+// Among PEs in the order of their members. Null if that one is not simulated.
+Pe* find_pe(std::deque<Pe>& pes, int member);
 std::vector<Moment> latest_moments(const std::deque<Pe>& pes);
 
 }  // namespace tilesim

@@ -12,9 +12,9 @@ class SourceClock {
   void begin_launch(const LaunchCode& code);
 
   // The role has left its last instruction, or tries it again.
-  void reach(RoleRun& role) {
+  void reach(RoleRun& role, Count times) {
     if (role.clocked != nullptr) {
-      *role.clocked += real((role.time - role.clocked_until).count());
+      *role.clocked += real((role.time - role.clocked_until).count()) * real(times);
     }
     role.clocked_until = role.time;
     const auto index = static_cast<std::size_t>(&role - role.block->roles.data());

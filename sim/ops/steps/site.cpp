@@ -57,19 +57,18 @@ void NumberByPe::set(int member, Count value) {
   }
 }
 
-Index NumberByPe::expression(const std::string& name, int pes) const {
+Index NumberByPe::expression(const std::string& name, const KindOfPe& pes) const {
   if (changes_.size() <= 1) {
     return changes_.empty() ? 0 : changes_.front().second;
   }
   if (is_line_) {
-    return (cluster_index() - changes_.front().first) * slope_.value_or(0) +
-           changes_.front().second;
+    return (pes.own - changes_.front().first) * slope_.value_or(0) + changes_.front().second;
   }
   std::size_t change = 0;
-  return tabulated(name + "_by_pe", pes, [&](int member) {
+  return tabulated(name + "_by_pe", pes.count, [&](int member) {
     change += change + 1 < changes_.size() && changes_[change + 1].first == member ? 1U : 0U;
     return changes_[change].second;
-  })(cluster_index());
+  })(pes.own);
 }
 
 void NumberColumn::note(Count value, std::span<const Count> moved) {
@@ -116,7 +115,7 @@ void NumberColumn::end_member(int member, std::span<const Count> first_rounds) {
   starts_.set(member, start);
 }
 
-void NumberColumn::end_pass(int pes) {
+void NumberColumn::end_pass(const KindOfPe& pes) {
   if (is_regular_ || lists_) {
     start_ = starts_.expression(name_, pes);
   }
@@ -131,7 +130,7 @@ void NumberColumn::end_pass(int pes) {
   lists_ = !is_regular_;
 }
 
-void NumberColumn::tabulate(int pes) {
+void NumberColumn::tabulate(const KindOfPe& pes) {
   // A list needs no room if a longer one starts with it, and in this order that is the last kept.
   Lists kept;
   for (auto& [shape, number] : std::views::reverse(shapes_)) {
@@ -193,7 +192,7 @@ Index NumberColumn::at(std::span<const Index> rounds, const Index& visit) const 
 }
 
 Index Site::Numbers::take(std::string_view name, std::string_view suffix, Count value,
-                          bool from_least) {
+                          bool from_least, const Index& from) {
   if (next_ == site_.columns_.size()) {
     site_.columns_.emplace_back(std::string(name).append(suffix), site_.moved_.size());
   }
@@ -203,7 +202,7 @@ Index Site::Numbers::take(std::string_view name, std::string_view suffix, Count 
     return value;
   }
   return role_->let(column.name(),
-                    column.at(rounds_, site_.visits_) - (from_least ? column.least() : 0));
+                    from + column.at(rounds_, site_.visits_) - (from_least ? column.least() : 0));
 }
 
 Site::Numbers Site::visit(int member, std::span<const Count> rounds) {
@@ -225,7 +224,7 @@ void Site::end_member() {
   }
 }
 
-bool Site::end_pass(int pes) {
+bool Site::end_pass(const KindOfPe& pes) {
   end_member();
   for (NumberColumn& column : columns_) {
     column.end_pass(pes);

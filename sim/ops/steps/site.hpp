@@ -5,16 +5,22 @@
 #include "sim/program/role_builder.hpp"
 #include "sim/program/sequence.hpp"
 
-// The numbers that a piece of code needs are noted as every PE is taken through its steps. Each is
-// then given the simplest expression that fits all its values.
+// The numbers that a piece of code needs are noted as each kind of PE is taken through its steps.
+// Each is then given the simplest expression that fits all its values.
 namespace tilesim {
+
+// The kinds of PE, which stand for the PEs themselves in all that follows.
+struct KindOfPe {
+  Index own;
+  int count = 0;
+};
 
 // A number that some PEs have. For the others, any will do.
 class NumberByPe {
  public:
   // In rising order of members.
   void set(int member, Count value);
-  Index expression(const std::string& name, int pes) const;
+  Index expression(const std::string& name, const KindOfPe& pes) const;
 
  private:
   std::vector<std::pair<int, Count>> changes_;
@@ -36,7 +42,7 @@ class NumberColumn {
   // `moved` is how far each loop has gone since the PE's first visit.
   void note(Count value, std::span<const Count> moved);
   void end_member(int member, std::span<const Count> first_rounds);
-  void end_pass(int pes);
+  void end_pass(const KindOfPe& pes);
   Index at(std::span<const Index> rounds, const Index& visit) const;
 
  private:
@@ -48,7 +54,7 @@ class NumberColumn {
   };
 
   void fit(Count value, std::span<const Count> moved);
-  void tabulate(int pes);
+  void tabulate(const KindOfPe& pes);
 
   std::string name_;
   Count least_ = kNoLimit;
@@ -75,8 +81,10 @@ class Site {
   class Numbers {
    public:
     Index operator()(std::string_view name, Count value) { return take(name, {}, value, false); }
-    IndexPair operator()(std::string_view name, Offset at) {
-      return {take(name, "_row", at.row, false), take(name, "_column", at.column, false)};
+    // What is written counts on `from` there.
+    IndexPair operator()(std::string_view name, Offset at, const IndexPair& from = {}) {
+      return {take(name, "_row", at.row, false, from.row),
+              take(name, "_column", at.column, false, from.column)};
     }
     IndexPair operator()(std::string_view name, Extent size) {
       return {take(name, "_rows", size.rows, false), take(name, "_columns", size.columns, false)};
@@ -91,7 +99,8 @@ class Site {
     friend class Site;
     Numbers(Site& site, RoleBuilder* role, std::span<const Index> rounds)
         : site_(site), role_(role), rounds_(rounds) {}
-    Index take(std::string_view name, std::string_view suffix, Count value, bool from_least);
+    Index take(std::string_view name, std::string_view suffix, Count value, bool from_least,
+               const Index& from = {});
 
     Site& site_;
     // Null while noting.
@@ -103,7 +112,7 @@ class Site {
   // PEs come in order, and so do each one's visits. `rounds` are those of the loops around it.
   Numbers visit(int member, std::span<const Count> rounds);
   // Returns whether every visit must be made once more. The second pass is the last.
-  bool end_pass(int pes);
+  bool end_pass(const KindOfPe& pes);
 
   bool is_visited() const { return !columns_.empty(); }
   // Before a role's first line.

@@ -18,20 +18,23 @@ struct Moved {
 };
 using MovedByTensor = std::vector<std::map<std::pair<std::string_view, std::size_t>, Moved>>;
 
-// Takes every PE through a launch, which declares what it needs and finds what is wrong with it.
+// Takes each kind of PE through a launch, which declares what it needs and finds what is wrong with
+// it.
 class Survey {
  public:
   Survey(const KernelRequest& request, const Program& program, const UserLaunch& steps,
-         bool streams)
+         const PeKinds& kinds, bool streams)
       : machine_(request.machine()),
         pes_(program.pes),
         steps_(steps),
         bound_(*program.source),
+        kinds_(kinds),
         streams_(streams),
         declarations_(request, program, steps),
         moved_(program.tensors.size()) {
-    for (int member = 0; member < pes_.size(); ++member) {
-      walk(member);
+    for (const PeKinds::Kind& kind : kinds.all()) {
+      alike_ = kind.pes;
+      walk(kind.member);
     }
     collectives_.build(request, program, declarations_);
   }
@@ -64,7 +67,7 @@ class Survey {
   }
 
   void add_to(Program& program, MovedByTensor& moved) {
-    StepRecords records(bound_, steps_, streams_, declarations_, collectives_);
+    StepRecords records(bound_, steps_, kinds_, streams_, declarations_, collectives_);
     Launch launch = declarations_.launch();
     add_step_roles(bound_, steps_, records, machine_.pe.partitions, launch);
     launch.host_writes = steps_.host_writes;
@@ -177,14 +180,14 @@ class Survey {
     }
     note_copies(*action.step, step.operands.size(), step.part(step.target), tiles);
     const Extent result = action.target.extent;
-    flops_ = checked_sum(flops_, checked_product({2, result.rows, result.columns, step.k}, kFlops),
-                         kFlops);
+    flops_ = checked_sum(
+        flops_, checked_product({2, alike_, result.rows, result.columns, step.k}, kFlops), kFlops);
   }
 
   void note_copies(const UserStep& step, std::size_t operand, const Place& box, double copies) {
     if (box.in_memory) {
       Moved& moved = moved_[box.index][{step.origin, operand}];
-      moved.elements += copies * real(box.extent.area());
+      moved.elements += real(alike_) * copies * real(box.extent.area());
       moved.box = box.extent.area() > moved.box.area() ? box.extent : moved.box;
     }
   }
@@ -204,10 +207,13 @@ class Survey {
   const PeSet& pes_;
   const UserLaunch& steps_;
   const BoundProgram& bound_;
+  const PeKinds& kinds_;
   bool streams_;
   StepDeclarations declarations_;
   StepCollectives collectives_;
   MovedByTensor moved_;
+  // Of the PE that is being taken through: how many it stands for, and what it holds.
+  Count alike_ = 1;
   Holdings holdings_;
   Holdings fullest_;
   Count most_senders_ = 0;
@@ -234,9 +240,10 @@ void lower_steps(const KernelRequest& request, Program& program) {
   check_size(request.machine(), program);
   MovedByTensor moved(program.tensors.size());
   for (const UserLaunch& steps : program.source->program().launches) {
-    std::optional<Survey> survey(std::in_place, request, program, steps, false);
+    const PeKinds kinds(*program.source, steps);
+    std::optional<Survey> survey(std::in_place, request, program, steps, kinds, false);
     if (!survey->fits() && may_stream(steps)) {
-      survey.emplace(request, program, steps, true);
+      survey.emplace(request, program, steps, kinds, true);
     }
     if (!survey->fits()) {
       survey->refuse();

@@ -3,12 +3,39 @@
 namespace tilesim {
 namespace {
 
+// Calls `visit` with each rectangle of memory that an action reads or writes.
+template <class SomeAction, class Visit>
+void for_each_in_memory(SomeAction& action, const Visit& visit) {
+  const auto take = [&](auto& place) {
+    if (place.in_memory) {
+      visit(place);
+    }
+  };
+  take(action.target);
+  if (action.step->kind == StepVerb::Compute) {
+    std::ranges::for_each(action.operands, take);
+  } else {
+    take(action.source);
+  }
+}
+
+IndexPair corner_of(const Place& place, const ShardCorners& corners) {
+  return place.in_memory ? corners[place.index] : IndexPair{};
+}
+
 // What decides the lines that an action needs.
-std::vector<Count> form_of(const DeclaredAction& declared) {
+std::vector<Count> form_of(const DeclaredAction& declared, const PeKinds& kinds) {
   if (declared.collective.collective != nullptr) {
     return {declared.collective.collective->queues().index};
   }
   std::vector<Count> form;
+  if (const StepVerb verb = declared.action.step->kind;
+      verb != StepVerb::Send && verb != StepVerb::Receive) {
+    for_each_in_memory(declared.action, [&](const Place& place) {
+      const std::optional<std::size_t> cut = kinds.cut_of(place.index);
+      form.push_back(cut ? static_cast<Count>(*cut) : -1);
+    });
+  }
   if (const std::optional<CompositeStep>& step = declared.composite) {
     const auto add = [&](const Feed& feed, bool is_factor) {
       const Place& place = feed.place;
@@ -28,19 +55,20 @@ std::vector<Count> form_of(const DeclaredAction& declared) {
   return form;
 }
 
-TileFeed feed_of(const Feed& feed, std::string_view name, Site::Numbers& numbers) {
+TileFeed feed_of(const Feed& feed, std::string_view name, const ShardCorners& corners,
+                 Site::Numbers& numbers) {
   const Place& place = feed.place;
   return {.buffer = place.extent.area() > 0 ? feed.buffer : BufferId{},
           .copy = feed.copy ? numbers("copy", feed.copy) : Chosen<CopySpec>{},
           .matrix = numbers(place.in_memory ? "batch" : "slot", place.matrix),
-          .origin = numbers(name, place.origin),
+          .origin = numbers(name, place.origin, corner_of(place, corners)),
           .transposed = place.transposed};
 }
 
 FormulaJob job_of(const CompositeStep& step, std::span<const double> scalars,
-                  Site::Numbers& numbers) {
+                  const ShardCorners& corners, Site::Numbers& numbers) {
   const auto tiled = [&](const Feed& feed, std::string_view name) {
-    TileFeed made = feed_of(feed, name, numbers);
+    TileFeed made = feed_of(feed, name, corners, numbers);
     made.is_row = feed.place.shape().rows == 1;
     if (step.takes_all_columns(feed)) {
       made.width = numbers("width", feed.place.shape().columns);
@@ -53,7 +81,8 @@ FormulaJob job_of(const CompositeStep& step, std::span<const double> scalars,
                   step.accumulator};
   TileJob& job = made.job;
   if (step.mma) {
-    job.factors = {feed_of(step.factor(0), "a", numbers), feed_of(step.factor(1), "b", numbers)};
+    job.factors = {feed_of(step.factor(0), "a", corners, numbers),
+                   feed_of(step.factor(1), "b", corners, numbers)};
     job.k = numbers("k", step.k);
     job.depth = numbers("tile_depth", step.depth);
     job.mma = numbers("mma", step.mma);
@@ -83,21 +112,23 @@ Collective::Part part_in_collective(const DeclaredAction& declared, Site::Number
 
 }  // namespace
 
-ActionCall call_of(const DeclaredAction& declared, Site::Numbers& numbers) {
+ActionCall call_of(const DeclaredAction& declared, const ShardCorners& corners,
+                   Site::Numbers& numbers) {
   const Action& action = declared.action;
   ActionCall call{numbers("handle", declared.barrier),
                   action.handle ? 0 : numbers("started", declared.phases),
                   numbers("issued", declared.issued)};
   if (const std::optional<CompositeStep>& step = declared.composite) {
-    call.formula = job_of(*step, action.scalars, numbers);
+    call.formula = job_of(*step, action.scalars, corners, numbers);
     call.vector = numbers("vector", step->vector);
   } else if (action.step->kind == StepVerb::Collective) {
     call.has_seat = numbers("has_seat", declared.seat ? 1 : 0);
     call.part = part_in_collective(declared, numbers);
   } else if (const Copy& copy = declared.copy; copy.spec) {
+    const Place& memory = action.step->kind == StepVerb::Load ? action.source : action.target;
     call.copy = {numbers("copy", copy.spec),
                  numbers("batch", copy.matrix),
-                 numbers("tensor", copy.in_tensor),
+                 numbers("tensor", copy.in_tensor, corner_of(memory, corners)),
                  numbers("slot", copy.slot),
                  call.barrier,
                  numbers("value", copy.in_buffer)};
@@ -122,14 +153,15 @@ WaitCall wait_of(Site::Numbers& numbers, BarrierId barrier, Count phases, bool f
 // One PE's way through the steps.
 class StepRecords::Pass {
  public:
-  Pass(StepRecords& records, const BoundProgram& bound, int member, bool streams,
+  Pass(StepRecords& records, const BoundProgram& bound, int kind, bool streams,
        StepDeclarations& declarations, const StepCollectives& collectives)
       : records_(records),
         bound_(bound),
-        member_(member),
+        kind_(kind),
+        member_(records.kinds_.all()[static_cast<std::size_t>(kind)].member),
         declarations_(declarations),
         collectives_(collectives),
-        walker_(bound, records.steps_, member, streams) {}
+        walker_(bound, records.steps_, member_, streams) {}
 
   void run() {
     walker_.on_condition = [&](const UserStep& step, bool holds) {
@@ -157,7 +189,7 @@ class StepRecords::Pass {
     bool wrote = false;
   };
 
-  Site::Numbers visit(Site& site) const { return site.visit(member_, walker_.rounds()); }
+  Site::Numbers visit(Site& site) const { return site.visit(kind_, walker_.rounds()); }
 
   Count note_waits(const Action& action, StepRecord& record) {
     std::size_t waits = 0;
@@ -180,9 +212,16 @@ class StepRecords::Pass {
     return static_cast<Count>(waits);
   }
 
-  DeclaredAction declared(const Action& action) {
-    const UserStep& step = *action.step;
-    DeclaredAction made{action, declarations_.barrier_of(action)};
+  DeclaredAction declared(const Action& taken) {
+    const UserStep& step = *taken.step;
+    DeclaredAction made{taken, declarations_.barrier_of(taken)};
+    const Action& action = made.action;
+    for_each_in_memory(made.action, [&](Place& place) {
+      if (const std::optional<std::size_t> cut = records_.kinds_.cut_of(place.index)) {
+        const Offset corner = records_.kinds_.corner(*cut, member_);
+        place.origin = {place.origin.row - corner.row, place.origin.column - corner.column};
+      }
+    });
     Started& started = started_[made.barrier.index];
     made.phases = ++started.actions;
     started.awaited = action.handle ? started.awaited : started.actions;
@@ -204,7 +243,8 @@ class StepRecords::Pass {
 
   Count note_work(const Action& action, StepRecord& record) {
     DeclaredAction work = declared(action);
-    const auto [place, is_new] = record.form_places.try_emplace(form_of(work), record.forms.size());
+    const auto [place, is_new] =
+        record.form_places.try_emplace(form_of(work, records_.kinds_), record.forms.size());
     StepRecord::Form& form =
         is_new ? record.forms.emplace_back(StepRecord::Form{work}) : record.forms[place->second];
     if (std::optional<CompositeStep>& step = work.composite) {
@@ -214,12 +254,13 @@ class StepRecords::Pass {
       step->vector = vector = vector ? vector : declarations_.add_vector(*step);
     }
     Site::Numbers numbers = visit(form.site);
-    call_of(work, numbers);
+    call_of(work, records_.corners_, numbers);
     return static_cast<Count>(place->second) + 1;
   }
 
   StepRecords& records_;
   const BoundProgram& bound_;
+  int kind_;
   int member_;
   StepDeclarations& declarations_;
   const StepCollectives& collectives_;
@@ -230,16 +271,33 @@ class StepRecords::Pass {
   Count composites_ = 0;
 };
 
-StepRecords::StepRecords(const BoundProgram& bound, const UserLaunch& steps, bool streams,
-                         StepDeclarations& declarations, const StepCollectives& collectives)
-    : steps_(steps) {
+StepRecords::StepRecords(const BoundProgram& bound, const UserLaunch& steps, const PeKinds& kinds,
+                         bool streams, StepDeclarations& declarations,
+                         const StepCollectives& collectives)
+    : steps_(steps), kinds_(kinds), corners_(bound.tensors().size()) {
+  const auto by_pe = [&](const std::string& name, const auto& entry) {
+    return tabulated(name + "_by_pe", bound.pes().size(), entry)(cluster_index());
+  };
+  std::map<std::size_t, IndexPair> of_cuts;
+  for (std::size_t tensor = 0; tensor < corners_.size(); ++tensor) {
+    if (const std::optional<std::size_t> cut = kinds.cut_of(tensor)) {
+      const auto [corner, is_new] = of_cuts.try_emplace(*cut);
+      if (const std::string& name = bound.tensors()[tensor].name; is_new) {
+        corner->second = {
+            by_pe(name + "_row", [&](int pe) { return kinds.corner(*cut, pe).row; }),
+            by_pe(name + "_column", [&](int pe) { return kinds.corner(*cut, pe).column; })};
+      }
+      corners_[tensor] = corner->second;
+    }
+  }
+  const KindOfPe kind_of_pe{by_pe("kind", [&](int pe) { return kinds.kind_of(pe); }),
+                            static_cast<int>(kinds.all().size())};
   const auto pass = [&] {
-    for (int member = 0; member < bound.pes().size(); ++member) {
-      Pass(*this, bound, member, streams, declarations, collectives).run();
+    for (int kind = 0; kind < kind_of_pe.count; ++kind) {
+      Pass(*this, bound, kind, streams, declarations, collectives).run();
     }
     bool is_irregular = false;
-    for_each_site(
-        [&](Site& site) { is_irregular = site.end_pass(bound.pes().size()) || is_irregular; });
+    for_each_site([&](Site& site) { is_irregular = site.end_pass(kind_of_pe) || is_irregular; });
     return is_irregular;
   };
   if (pass()) {

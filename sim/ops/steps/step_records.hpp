@@ -5,8 +5,12 @@
 #include "sim/ops/steps/site.hpp"
 #include "sim/ops/steps/step_collectives.hpp"
 #include "sim/ops/steps/step_meaning.hpp"
+#include "sim/steps/pe_kinds.hpp"
 
 namespace tilesim {
+
+// By tensor, where each PE's shard starts, if its places are noted from there.
+using ShardCorners = std::vector<IndexPair>;
 
 // An action that has work, with all that was declared for it.
 struct DeclaredAction {
@@ -36,7 +40,8 @@ struct ActionCall {
   Collective::Part part{};
 };
 
-ActionCall call_of(const DeclaredAction& declared, Site::Numbers& numbers);
+ActionCall call_of(const DeclaredAction& declared, const ShardCorners& corners,
+                   Site::Numbers& numbers);
 
 // The CPU's wait for what it has started under one handle.
 struct WaitCall {
@@ -69,19 +74,23 @@ struct StepRecord {
   std::map<std::vector<Count>, std::size_t> form_places;
 };
 
-// Takes every PE through a launch whose declarations are complete, and notes each step's numbers.
+// Takes each kind of PE through a launch whose declarations are complete, and notes each step's
+// numbers.
 class StepRecords {
  public:
-  StepRecords(const BoundProgram& bound, const UserLaunch& steps, bool streams,
-              StepDeclarations& declarations, const StepCollectives& collectives);
+  StepRecords(const BoundProgram& bound, const UserLaunch& steps, const PeKinds& kinds,
+              bool streams, StepDeclarations& declarations, const StepCollectives& collectives);
 
   StepRecord& of(const UserStep& step) { return records_[&step]; }
+  const ShardCorners& corners() const { return corners_; }
   void for_each_site(const std::function<void(Site&)>& visit);
 
  private:
   class Pass;
 
   const UserLaunch& steps_;
+  const PeKinds& kinds_;
+  ShardCorners corners_;
   std::map<const UserStep*, StepRecord> records_;
 };
 

@@ -40,7 +40,7 @@ class StepRole {
     for (StepRecord::Form& form : record.forms) {
       role_.branch(record.forms.size() == 1 ? taken : taken == ++number, [&] {
         lines(form, form.site.write(role_, rounds_, [&](Site::Numbers& numbers) {
-          return call_of(form.example, numbers);
+          return call_of(form.example, records_.corners(), numbers);
         }));
       });
     }

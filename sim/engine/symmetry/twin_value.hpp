@@ -1,0 +1,45 @@
+#pragma once
+
+#include <limits>
+#include <optional>
+
+#include "sim/program/index.hpp"
+
+namespace tilesim {
+
+// Both ends are included.
+struct ValueRange {
+  Count low = std::numeric_limits<Count>::min();
+  Count high = std::numeric_limits<Count>::max();
+
+  bool is_point() const { return low == high; }
+  ValueRange joined(ValueRange other) const {
+    return {std::min(low, other.low), std::max(high, other.high)};
+  }
+};
+
+// What is known of a number at the same point of two blocks: its range in the first, and how much
+// larger it always is in the second.
+struct TwinValue {
+  ValueRange range{};
+  std::optional<Count> shift{};
+
+  static TwinValue same(Count both) { return {{both, both}, 0}; }
+  // Either may have no value.
+  static TwinValue of(std::optional<Count> first, std::optional<Count> second);
+  static TwinValue any_alike() { return {{}, 0}; }
+
+  bool is_known() const { return range.is_point() && shift; }
+  ValueRange second() const;
+  // Of one that may be either of two.
+  TwinValue joined(const TwinValue& other) const {
+    return {range.joined(other.range), shift == other.shift ? shift : std::nullopt};
+  }
+};
+
+// Absent if the range holds both zero and other numbers.
+std::optional<bool> truth_in(ValueRange range);
+
+TwinValue apply(Index::Operator op, const TwinValue& a, const TwinValue& b);
+
+}  // namespace tilesim

@@ -1,0 +1,135 @@
+#include "sim/steps/pe_kinds.hpp"
+
+#include <map>
+#include <ranges>
+#include <set>
+
+namespace tilesim {
+namespace {
+
+// What the steps of a launch mention.
+class Mentions {
+ public:
+  Mentions(const UserProgram& program, const UserLaunch& launch) {
+    for_each_step(launch.steps, [&](const UserStep& step) { add(step); });
+    for (const UserProgram::Parameter& parameter : std::views::reverse(program.parameters)) {
+      if (names.contains(parameter.name)) {
+        add(parameter.value);
+      }
+    }
+  }
+
+  std::set<std::string, std::less<>> names;
+  // The tensors of which a step takes the PE's shard, and those of which one takes a slice.
+  std::set<std::size_t> sharded;
+  std::set<std::size_t> sliced;
+  bool has_collective = false;
+
+ private:
+  template <class Part>
+  void add(const std::optional<Part>& part) {
+    if (part) {
+      add(*part);
+    }
+  }
+
+  template <std::ranges::range Parts>
+  void add(const Parts& parts) {
+    for (const auto& part : parts) {
+      add(part);
+    }
+  }
+
+  template <class... Parts>
+  void add_all(const Parts&... parts) {
+    (add(parts), ...);
+  }
+
+  void add(const Expression& one) { names.insert(one.variables().begin(), one.variables().end()); }
+  void add(const Reference::Slice& slice) { add_all(slice.begin, slice.end); }
+  void add(const Handle& handle) { add(handle.slot); }
+  void add(const Formula& formula) { add_all(formula.operands, formula.scalars); }
+
+  void add(const Reference& reference) {
+    add_all(reference.matrix, reference.slices);
+    if (reference.is_tensor) {
+      (reference.slices ? sliced : sharded).insert(reference.index);
+    }
+  }
+
+  void add(const UserStep& step) {
+    has_collective = has_collective || step.kind == StepVerb::Collective;
+    add_all(step.condition, step.source, step.target, step.handle, step.previous, step.formula,
+            step.shape, step.awaited, step.number, step.end, step.stride);
+  }
+};
+
+// How some tensors are cut, and whether the steps can tell where a shard starts.
+struct TensorCut {
+  Extent extent;
+  Placement placement;
+  bool shows_corner;
+
+  bool operator==(const TensorCut&) const = default;
+};
+
+}  // namespace
+
+PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
+    : cut_of_(bound.tensors().size()) {
+  const Mentions mentions(bound.program(), launch);
+  slices_tensors_ = !mentions.sliced.empty();
+  std::vector<TensorCut> cuts;
+  for (std::size_t index = 0; index < cut_of_.size(); ++index) {
+    const Tensor& tensor = bound.tensors()[index];
+    const auto is_named = [&](const char* part) {
+      return mentions.names.contains(tensor.name + part);
+    };
+    const bool is_sharded = mentions.sharded.contains(index);
+    const TensorCut cut{
+        tensor.extent, tensor.placement.value_or(Placement{}),
+        is_named(".row") || is_named(".column") || (is_sharded && mentions.sliced.contains(index))};
+    if (cut.placement != Placement{} &&
+        (is_sharded || cut.shows_corner || is_named(".rows") || is_named(".columns"))) {
+      const auto place = static_cast<std::size_t>(std::ranges::find(cuts, cut) - cuts.begin());
+      cuts.resize(std::max(cuts.size(), place + 1), cut);
+      cut_of_[index] = is_sharded && !cut.shows_corner ? std::optional(place) : std::nullopt;
+    }
+  }
+  std::vector<std::size_t> builtins;
+  for (std::size_t index = 0; index < names_of(Builtin{}).size(); ++index) {
+    // Each PE has a seat of its own in a collective.
+    if (mentions.names.contains(names_of(Builtin{})[index]) ||
+        (mentions.has_collective && static_cast<Builtin>(index) == Builtin::Pid)) {
+      builtins.push_back(index);
+    }
+  }
+
+  const PeSet& pes = bound.pes();
+  corners_.resize(cuts.size());
+  std::map<std::vector<Count>, std::size_t> known;
+  std::vector<Count> numbers;
+  for (int member = 0; member < pes.size(); ++member) {
+    numbers.clear();
+    for (const std::size_t builtin : builtins) {
+      numbers.push_back(bound.builtins_of(member)[builtin]);
+    }
+    for (std::size_t cut = 0; cut < cuts.size(); ++cut) {
+      const Shard shard = pes.shard_of(member, cuts[cut].extent, cuts[cut].placement);
+      corners_[cut].push_back({shard.rows.begin, shard.columns.begin});
+      numbers.insert(numbers.end(), {shard.rows.size(), shard.columns.size()});
+      if (cuts[cut].shows_corner) {
+        numbers.insert(numbers.end(), {shard.rows.begin, shard.columns.begin});
+      }
+    }
+    const std::size_t kind = known.try_emplace(numbers, kinds_.size()).first->second;
+    kinds_.resize(known.size(), {member, 0});
+    ++kinds_[kind].pes;
+    kind_of_.push_back(static_cast<Count>(kind));
+  }
+  if (std::ssize(kinds_) == pes.size()) {
+    std::ranges::fill(cut_of_, std::nullopt);
+  }
+}
+
+}  // namespace tilesim
