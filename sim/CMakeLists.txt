@@ -1,11 +1,10 @@
-#Compiles the files that match the patterns into tilesim_NAME, as FUNCTION of HEADER returns them.
+# Compiles the files that match the patterns into tilesim_NAME, as FUNCTION of HEADER returns them.
 function(tilesim_embed name function header)
   list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${patterns})
   add_custom_command(
     OUTPUT ${function}.cpp
-    COMMAND ${CMAKE_COMMAND} -DROOT=${
-  PROJECT_SOURCE_DIR} "-DFILES=${files}" -DFUNCTION=${function}
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${files}" -DFUNCTION=${function}
             -DHEADER=${header} -P ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake
     DEPENDS ${files} ${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake
     VERBATIM)
@@ -14,8 +13,7 @@ function(tilesim_embed name function header)
     COMPILE_OPTIONS -Wno-overlength-strings SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
 
-#Each library depends only on those above it, \
-    which tests / layout checks.schedule / is header - only.
+# Each library depends only on those above it, which tests/layout checks. schedule/ is header-only.
 tilesim_library(base base fmt::fmt)
 target_link_libraries(tilesim_base PRIVATE yaml-cpp Boost::headers)
 tilesim_embed(base bundled_files sim/base/bundled.hpp

@@ -91,8 +91,9 @@ std::vector<Tiling> merged_tilings(const TilingRequest& request, const Tiling& g
   }
   const auto chosen = chosen_keys(given);
   // Declaring the keys is most of the work, and those of the mapping are seldom given.
+  Parameters (*const of_all)(Tiling&) = parameters_of;
   const auto keys_of =
-      chosen_keys(given, mapping_parameters_of).empty() ? kernel_parameters_of : parameters_of;
+      chosen_keys(given, mapping_parameters_of).empty() ? kernel_parameters_of : of_all;
   std::vector<Tiling> agreeing;
   for (Tiling& offer : offers) {
     fit_to_dtype(offer, request.workload);
