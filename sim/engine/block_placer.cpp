@@ -25,6 +25,9 @@ BlockPlacer::BlockPlacer(const std::vector<Span<int>>& cubes, Count blocks_per_p
     std::ranges::stable_partition(round, is_first);
   }
   for (Count wave = 0; wave < blocks_per_pe; ++wave) {
+    if (cluster_size == 1 && wave * std::ssize(round) >= clusters) {
+      break;
+    }
     std::vector<int> members = round;
     if (cluster_size == 1) {
       const Count used =

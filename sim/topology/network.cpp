@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <numeric>
+#include <span>
 #include <unordered_map>
 
 #include "sim/base/errors.hpp"
@@ -16,7 +17,7 @@
 namespace tilesim {
 namespace {
 
-constexpr std::array kTiers{Tier::InCube, Tier::InSip, Tier::BetweenSips};
+constexpr std::size_t kTiers = 3;
 // Searches are forgotten past this many vertices, so that they never add up to a table of all
 // pairs.
 constexpr std::size_t kMostRemembered = std::size_t{1} << 20;
@@ -26,12 +27,13 @@ class TierGraph {
  public:
   using Group = std::size_t;
 
-  TierGraph(const Wiring& wiring, Tier tier, std::vector<Group> groups,
+  // Of the wiring's first `links`, whose ends must have `groups`.
+  TierGraph(const Wiring& wiring, int links, Tier tier, std::vector<Group> groups,
             const std::vector<bool>& failed)
       : groups_(std::move(groups)),
         host_(group_of(wiring.host)),
         graph_(*std::ranges::max_element(groups_) + 1) {
-    for (int index = 0; index < std::ssize(wiring.links); index += 2) {
+    for (int index = 0; index < links; index += 2) {
       const Link& link = wiring.link(index);
       const Group tail = group_of(link.from);
       if (link.tier == tier && tail != group_of(link.to) &&
@@ -153,18 +155,47 @@ class Network::Router {
          nodes_named(machine, wiring, "network.failed_nodes", machine.network.failed_nodes)) {
       failed[static_cast<std::size_t>(node)] = true;
     }
-    std::vector<TierGraph::Group> groups(wiring.nodes.size());
+    // Where all SIPs are alike, the routes within the first serve for all.
+    const bool repeats = machine.sip.count > 1 && is_regular(machine, wiring);
+    const auto all_links = static_cast<int>(wiring.links.size());
+    const auto is_in_second = [&](const Link& link) { return wiring.node(link.from).sip == 1; };
+    sip_links_ = repeats ? static_cast<int>(std::ranges::find_if(wiring.links, is_in_second) -
+                                            wiring.links.begin())
+                         : 0;
+    sip_nodes_ = repeats ? wiring.link(sip_links_).from - wiring.link(0).from : 0;
+    std::vector<TierGraph::Group> groups(repeats ? static_cast<std::size_t>(sip_nodes_) + 1
+                                                 : wiring.nodes.size());
     std::iota(groups.begin(), groups.end(), 0);
-    for (const Tier tier : kTiers) {
-      groups = tiers_.emplace_back(wiring, tier, std::move(groups), failed).merged_groups();
+    for (const Tier tier : {Tier::InCube, Tier::InSip}) {
+      groups = tiers_
+                   .emplace_back(wiring, repeats ? sip_links_ : all_links, tier, std::move(groups),
+                                 failed)
+                   .merged_groups();
     }
+    // The host is the first node and the first group. Those that join the SIPs are the last.
+    const TierGraph::Group in_sip = std::ranges::max(groups);
+    for (TierGraph::Group last = in_sip; groups.size() < wiring.nodes.size();) {
+      groups.push_back(wiring.nodes[groups.size()].sip < 0
+                           ? last + 1
+                           : groups[groups.size() - static_cast<std::size_t>(sip_nodes_)] + in_sip);
+      last = std::max(last, groups.back());
+    }
+    tiers_.emplace_back(wiring, all_links, Tier::BetweenSips, std::move(groups), failed);
   }
 
   // Appends the route, over the links of the lowest `tiers` tiers. False if there is none.
-  bool extend(const Wiring& wiring, int from, int to, Route& route,
-              std::size_t tiers = kTiers.size()) {
-    if (tiers == 0) {
+  bool extend(const Wiring& wiring, int from, int to, Route& route, std::size_t tiers = kTiers) {
+    if (tiers == 0 || from == to) {
       return true;
+    }
+    if (const int sip = wiring.node(from).sip; tiers < kTiers && sip_nodes_ > 0 && sip > 0) {
+      const std::size_t first = route.size();
+      const bool found =
+          extend(wiring, from - sip * sip_nodes_, to - sip * sip_nodes_, route, tiers);
+      for (int& link : std::span(route).subspan(first)) {
+        link += sip * sip_links_;
+      }
+      return found;
     }
     TierGraph& graph = tiers_[tiers - 1];
     while (graph.group_of(from) != graph.group_of(to)) {
@@ -216,6 +247,9 @@ class Network::Router {
   }
 
   ConnectionChoice choice_;
+  // Those of each SIP, if the two lower tiers cover only the first; otherwise 0.
+  int sip_links_;
+  int sip_nodes_;
   std::deque<TierGraph> tiers_;
   std::unordered_map<std::uint64_t, Route> kept_;
 };

@@ -1,6 +1,6 @@
 #include "sim/topology/wiring.hpp"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <algorithm>
 #include <utility>
@@ -33,6 +33,12 @@ class WiringBuilder {
         gateways.push_back(network_.kind == NetworkKind::Mesh ? add_mesh_sip(sip)
                                                               : add_crossbar_sip(sip));
       }
+      if (sip == 0) {
+        // With room for what joins them.
+        const auto sips = static_cast<std::size_t>(machine_.sip.count);
+        wiring_.nodes.reserve((wiring_.nodes.size() + 1) * sips);
+        wiring_.links.reserve((wiring_.links.size() + 4) * sips);
+      }
     }
     join_sips(gateways);
     wiring_.memory_nodes.insert(wiring_.memory_nodes.end(), srams_.begin(), srams_.end());
@@ -51,9 +57,11 @@ class WiringBuilder {
   }
 
   int add_in_cube(int sip, int cube, std::string_view name, NodeKind kind, Delay latency = {}) {
-    const int node = add_in_sip(sip, fmt::format("cube{}.{}", cube, name), kind, latency);
-    wiring_.nodes.back().cube = cube;
-    return node;
+    return wiring_.add_node({.name = fmt::format(FMT_COMPILE("sip{}.cube{}.{}"), sip, cube, name),
+                             .kind = kind,
+                             .sip = sip,
+                             .cube = cube,
+                             .latency = time(latency)});
   }
 
   void join(int a, int b, std::optional<Bandwidth> bandwidth, Time latency = {},
@@ -156,7 +164,7 @@ class WiringBuilder {
     for (int index = 0; index < std::ssize(routers); ++index) {
       if (has_router(mesh_, index)) {
         routers[static_cast<std::size_t>(index)] =
-            add_in_cube(sip, cube, fmt::format("router{}", index), NodeKind::Router);
+            add_in_cube(sip, cube, fmt::format(FMT_COMPILE("router{}"), index), NodeKind::Router);
         wiring_.nodes.back().row = index / side;
         wiring_.nodes.back().column = index % side;
       }

@@ -159,20 +159,24 @@ bool Lockstep::walk(const std::vector<Statement>& statements, int unrolled) {
 }
 
 bool Lockstep::issue(const Statement& statement) {
-  boost::container::small_vector<TwinValue, kUsualOperands> operands;
   bool has_address = false;
-  for (const Index& operand : statement.operands) {
-    operands.push_back(value_of(operand));
-    if (is_address(statement.verb, operands.size() - 1)) {
-      has_address = true;
-    } else if (!require_alike(operands.back().shift)) {
+  operands_.resize(statement.operands.size());
+  for (std::size_t place = 0; place < operands_.size(); ++place) {
+    const Index& operand = statement.operands[place];
+    const bool is_one = is_address(statement.verb, place);
+    has_address = has_address || is_one;
+    if (const std::optional<Count> constant = operand.constant()) {
+      operands_[place].range = {*constant, *constant};
+      operands_[place].shift = 0;
+    } else if (operands_[place] = value_of(operand);
+               !is_one && !require_alike(operands_[place].shift)) {
       return false;
     }
   }
   if (statement.target) {
     variable(*statement.target) = TwinValue::any_alike();
   }
-  return !has_address || holds((*judge_)(statement, {operands.data(), operands.size()}));
+  return !has_address || holds((*judge_)(statement, operands_));
 }
 
 bool Lockstep::branch(const Statement& statement, int unrolled) {

@@ -52,6 +52,7 @@ class Lockstep {
   std::vector<Statement> body_;
   int depth_ = 0;
   Variables variables_;
+  std::vector<TwinValue> operands_;
   const Judge* judge_ = nullptr;
   Count effort_ = 0;
   Likeness verdict_ = Likeness::Alike;

@@ -94,24 +94,6 @@ class RoleSlicer {
 
 }  // namespace
 
-bool is_address(Verb verb, std::size_t operand) {
-  switch (verb) {
-    case Verb::Copy:
-      // The matrix, the corner and the limit.
-      return (operand >= 2 && operand <= 4) || operand >= 11;
-    case Verb::SetLock:
-    case Verb::WaitLock:
-      return true;
-    case Verb::Update:
-      return operand == 1;
-    case Verb::Send:
-    case Verb::Receive:
-      return operand == 2;
-    default:
-      return false;
-  }
-}
-
 std::vector<Statement> slice_of(const std::vector<Statement>& body) {
   return RoleSlicer(body).sliced(body);
 }

@@ -5,22 +5,30 @@ namespace {
 
 // For an operator that only rises or only falls with each operand.
 ValueRange over_corners(Index::Operator op, ValueRange a, ValueRange b) {
-  std::optional<ValueRange> all;
+  ValueRange all{ValueRange().high, ValueRange().low};
   for (const Count left : {a.low, a.high}) {
     for (const Count right : {b.low, b.high}) {
       const std::optional<Count> value = apply(op, left, right);
       if (!value) {
         return {};
       }
-      all = all.value_or(ValueRange{*value, *value}).joined({*value, *value});
+      all = all.joined({*value, *value});
     }
   }
-  return all.value_or(ValueRange{});
+  return all;
+}
+
+ValueRange sum_of(ValueRange a, ValueRange b) {
+  const bool overflows = __builtin_add_overflow(a.low, b.low, &a.low) ||
+                         __builtin_add_overflow(a.high, b.high, &a.high);
+  return overflows ? ValueRange{} : a;
 }
 
 ValueRange range_after(Index::Operator op, ValueRange a, ValueRange b) {
   using enum Index::Operator;
   switch (op) {
+    case Add:
+      return sum_of(a, b);
     case Divide:
     case DivideUp:
       return b.low > 0 ? over_corners(op, a, b) : ValueRange{};
@@ -63,20 +71,8 @@ std::optional<Count> shift_after(Index::Operator op, const TwinValue& a, const T
 
 }  // namespace
 
-TwinValue TwinValue::of(std::optional<Count> first, std::optional<Count> second) {
-  if (!first || !second) {
-    return {};
-  }
-  return {{*first, *first}, apply(Index::Operator::Subtract, *second, *first)};
-}
-
 ValueRange TwinValue::second() const {
-  ValueRange moved;
-  if (!shift || __builtin_add_overflow(range.low, *shift, &moved.low) ||
-      __builtin_add_overflow(range.high, *shift, &moved.high)) {
-    return {};
-  }
-  return moved;
+  return shift ? sum_of(range, {*shift, *shift}) : ValueRange{};
 }
 
 std::optional<bool> truth_in(ValueRange range) {
@@ -88,8 +84,9 @@ std::optional<bool> truth_in(ValueRange range) {
 
 TwinValue apply(Index::Operator op, const TwinValue& a, const TwinValue& b) {
   if (a.is_known() && b.is_known()) {
-    return TwinValue::of(apply(op, a.range.low, b.range.low),
-                         apply(op, a.second().low, b.second().low));
+    const std::optional<Count> first = apply(op, a.range.low, b.range.low);
+    const bool are_same = a.shift == 0 && b.shift == 0;
+    return TwinValue::of(first, are_same ? first : apply(op, a.second().low, b.second().low));
   }
   const TwinValue result{range_after(op, a.range, b.range), shift_after(op, a, b)};
   if (!result.shift && result.range.is_point()) {

@@ -26,7 +26,13 @@ struct TwinValue {
 
   static TwinValue same(Count both) { return {{both, both}, 0}; }
   // Either may have no value.
-  static TwinValue of(std::optional<Count> first, std::optional<Count> second);
+  static TwinValue of(std::optional<Count> first, std::optional<Count> second) {
+    Count shift = 0;
+    if (!first || !second || __builtin_sub_overflow(*second, *first, &shift)) {
+      return {};
+    }
+    return {{*first, *first}, shift};
+  }
   static TwinValue any_alike() { return {{}, 0}; }
 
   bool is_known() const { return range.is_point() && shift; }
