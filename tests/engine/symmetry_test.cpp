@@ -62,7 +62,8 @@ struct BothWays {
     const std::map<std::string, double> wanted = figures_of_run(exact);
     std::string text;
     for (const auto& [name, value] : wanted) {
-      if (std::abs(found[name] - value) > 1e-8 * std::max(value, 1.0)) {
+      // A part of the time may be rounded to another picosecond.
+      if (std::abs(found[name] - value) > std::max(1e-9 * value, 1e-5)) {
         text += fmt::format("{} is {}, not {}. ", name, found[name], value);
       }
     }
@@ -106,7 +107,7 @@ launch work: clusters={}, {}
   buffer sum: space=registers, dtype=f32, extent=(64, 64)
   barrier done
   barrier heard
-  queue ring: home=scratchpad
+  queue ring: slots=8, slot=1024, home=scratchpad
   copy load: method=plain, tensor=data, buffer=tile, box=(16, 64)
   copy store: kind=store, method=plain, tensor=data, buffer=tile, box=(16, 64)
   mma square: method=warp, dtype=f16, a=tile, b=tile, target=sum, m=64, n=64, k=64
