@@ -97,7 +97,7 @@ class Simulation {
                  MemorySystem(topology, program.pes, members_, caches),
                  Clock(topology.machine, program, pes_in_used_sips(topology, program.pes),
                        options.pinned_clock),
-                 CriticalPath(program.pes.size()),
+                 CriticalPath(static_cast<int>(members_.size())),
                  options.observer,
                  program.pes.sips() > 1},
         mirror_(context_, program, symmetry, pes_),
@@ -250,9 +250,7 @@ class Simulation {
 
 std::optional<Statistics> run_passes(const Topology& topology, const Program& program,
                                      const RunOptions& options, LaunchDelays& delays,
-                                     Level finest) {
-  const Symmetry symmetry =
-      find_symmetry(topology, program, delays, finest, options.warm || options.back_to_back);
+                                     const Symmetry& symmetry) {
   std::vector<TileCache> caches = make_caches(topology);
   if ((options.warm || options.back_to_back) && !caches.empty()) {
     // A warm run finds the very tiles that this one leaves, so none of it can be skipped.
@@ -279,11 +277,13 @@ std::optional<Statistics> run_passes(const Topology& topology, const Program& pr
 std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
                                      const RunOptions& options) {
   LaunchDelays delays(topology);
-  for (Level finest = options.exact || options.observer != nullptr ? Level::All : Level::Pe;;) {
+  const std::vector<Symmetry> ways =
+      find_symmetries(topology, program, delays, options.exact || options.observer != nullptr,
+                      options.warm || options.back_to_back);
+  for (auto way = ways.begin();; ++way) {
     try {
-      return run_passes(topology, program, options, delays, finest);
-    } catch (const TwinsDiffer& differ) {
-      finest = differ.level > Level::Sip ? Level::Sip : Level::All;
+      return run_passes(topology, program, options, delays, *way);
+    } catch (const TwinsDiffer&) {  // NOLINT(bugprone-empty-catch): the last way has no twins.
     }
   }
 }

@@ -33,13 +33,15 @@ void tally_links(const Usage& usage, const Topology& topology, UtilisationTally&
   std::vector<std::pair<int, Time>> used;
   used.reserve(usage.links.size());
   for (const auto& [index, busy] : usage.links) {
-    used.emplace_back(index, busy[0]);
+    if (busy[0] > Time::zero()) {
+      used.emplace_back(index, busy[0]);
+    }
   }
   std::ranges::stable_sort(used, std::greater(), &std::pair<int, Time>::second);
   for (const auto& [index, busy] : used) {
     const double rate =
         topology.network.wiring().link(index).bandwidth->per_second(topology.machine.pe.clock);
-    figures.add_link(index, busy > Time::zero() ? topology.network.link_name(index) : "", busy,
+    figures.add_link(index, topology.network.link_name(index), busy,
                      Bytes(std::llround(seconds(busy) * rate)));
   }
 }

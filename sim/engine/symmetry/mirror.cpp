@@ -126,13 +126,13 @@ bool Mirror::take_clashes() const {
 void Mirror::check_addresses() const {
   // Twin SIPs have the very same addresses.
   if (is_open_ && running_->level != Level::Sip && take_clashes()) {
-    throw TwinsDiffer(running_->level);
+    throw TwinsDiffer();
   }
 }
 
 void Mirror::check_no_twins() const {
   if (has_twins()) {
-    throw TwinsDiffer(Level::Sip);
+    throw TwinsDiffer();
   }
 }
 

@@ -9,10 +9,7 @@
 namespace tilesim {
 
 // Something happened in a run that twins would not have done alike.
-struct TwinsDiffer : std::exception {
-  explicit TwinsDiffer(Level at) : level(at) {}
-  Level level;
-};
+struct TwinsDiffer : std::exception {};
 
 // Makes what the simulated PEs do count for their twins too.
 class Mirror {

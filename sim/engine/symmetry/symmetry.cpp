@@ -86,6 +86,7 @@ class TwinFinder {
     }
     if (!launch.pinned) {
       queues_ = program.pes.groups(launch.shared_among);
+      cubes_ = topology.machine.cube.lone_pes.empty() ? cubes_ : program.pes.cubes();
     }
     for (std::size_t index = 0; before != nullptr && index < before->classes.size(); ++index) {
       const TwinClass& old = before->classes[index];
@@ -96,10 +97,11 @@ class TwinFinder {
     }
   }
 
-  // Absent unless all groups provably keep to themselves.
-  std::optional<LaunchSymmetry> find() {
+  // Among the members that are simulated so far. Absent unless all groups provably keep to
+  // themselves, and some are twins.
+  std::optional<LaunchSymmetry> find(const LaunchSymmetry& so_far) {
     for (const Span<int> members : program_.pes.groups(level_)) {
-      if (!add(members)) {
+      if (so_far.class_of(members.begin) != nullptr && !add(members)) {
         return std::nullopt;
       }
     }
@@ -109,6 +111,10 @@ class TwinFinder {
       if (std::ranges::adjacent_find(used, overlap) != used.end()) {
         return std::nullopt;
       }
+    }
+    if (std::ranges::all_of(classes_,
+                            [](const Class& one) { return one.first_members.size() == 1; })) {
+      return std::nullopt;
     }
     LaunchSymmetry found{level_, {}};
     for (const Class& one : classes_) {
@@ -192,15 +198,13 @@ class TwinFinder {
     if (level_ == Level::Pe) {
       return;
     }
-    // `cube.lone_pes` goes round the cubes of all SIPs.
-    if (const Count lone = std::ssize(topology_.machine.cube.lone_pes);
-        lone > 0 && !launch_.pinned) {
-      outline_.push_back(cubes_before_ % lone);
+    if (!cubes_.empty()) {
+      const auto cube = std::ranges::lower_bound(cubes_, members.begin, {}, &Span<int>::begin);
+      outline_.push_back((cube - cubes_.begin()) % std::ssize(topology_.machine.cube.lone_pes));
     }
     outline_.push_back(members.size());
     for (int member = members.begin; member < members.end; ++member) {
       const auto site = site_of(member);
-      cubes_before_ += pes.position(member)[2] == 0 ? 1 : 0;
       const Count place = level_ == Level::Sip
                               ? site->cube
                               : std::ranges::find(site + 1, sites.end(), 0, &PeSite::slot) - site;
@@ -319,12 +323,13 @@ class TwinFinder {
   std::vector<Count> history_;
   // The members that each of the launch's shares goes to.
   std::vector<Span<int>> queues_;
+  // All of them, if `cube.lone_pes` matters, which goes round the cubes of all SIPs.
+  std::vector<Span<int>> cubes_;
   std::vector<Lockstep> roles_;
   // The levels of loops that each role has needed to be followed round by round.
   std::vector<int> unrolled_;
 
   Outline outline_;
-  Count cubes_before_ = 0;
   std::unordered_map<Outline, std::vector<std::size_t>, boost::hash<Outline>> by_outline_;
   std::vector<Class> classes_;
   std::array<std::vector<ValueRange>, 2> flags_;
@@ -335,6 +340,67 @@ bool may_have_twins(const Topology& topology, const Program& program) {
   // What is dirty lies in the first SIP, and this weight needs every memory's busy time.
   return is_regular(machine, topology.network.wiring()) && machine.pe.throttle.memory_weight == 0 &&
          !(machine.has_cache() && std::ranges::any_of(program.tensors, &Tensor::dirty));
+}
+
+Symmetry with_twin_sips(Symmetry found, const Topology& topology, const Program& program,
+                        LaunchDelays& delays, bool repeats) {
+  const bool remembers = remembers_launches(topology.machine);
+  for (std::size_t index = 0; index < program.launches.size() && program.pes.sips() > 1; ++index) {
+    const Launch& launch = program.launches[index];
+    const LaunchSymmetry* before = remembers && index > 0 ? &found.launches[index - 1] : nullptr;
+    if (may_be_apart(Level::Sip, topology, program, launch)) {
+      TwinFinder finder(topology, program, launch, Level::Sip, delays, found.corners, before);
+      if (std::optional<LaunchSymmetry> classes = finder.find(found.launches[index])) {
+        found.launches[index] = *std::move(classes);
+        found.corners = finder.corners();
+      }
+    }
+    if (remembers && found.launches[index].level == Level::All) {
+      break;
+    }
+  }
+  if (repeats && topology.machine.has_cache()) {
+    std::ranges::fill(found.launches, LaunchSymmetry(found.launches.back()));
+  }
+  return found;
+}
+
+// The classes within the simulated SIPs also take in the same groups of those SIPs' twins.
+LaunchSymmetry spread_over(const LaunchSymmetry& sips, LaunchSymmetry within) {
+  for (TwinClass& one : within.classes) {
+    std::vector<Twin> groups = one.twins;
+    groups.push_back({one.members.begin});
+    for (const Twin& group : groups) {
+      const TwinClass& sip = *sips.class_of(group.first_member);
+      for (const Twin& twin : sip.twins) {
+        one.twins.push_back(
+            {group.first_member + twin.first_member - sip.members.begin, group.lead + twin.lead});
+      }
+    }
+    std::ranges::sort(one.twins, {}, &Twin::first_member);
+  }
+  return within;
+}
+
+Symmetry with_smaller_twins(const Symmetry& of_sips, const Topology& topology,
+                            const Program& program, LaunchDelays& delays) {
+  Symmetry found = of_sips;
+  for (std::size_t index = 0; index < program.launches.size(); ++index) {
+    const Launch& launch = program.launches[index];
+    const LaunchSymmetry& sips = of_sips.launches[index];
+    LaunchSymmetry& best = found.launches[index];
+    for (const Level level : {Level::Pe, Level::Cube}) {
+      if (best.simulated_members() > program.pes.group_of(0, static_cast<int>(level)).size() &&
+          may_be_apart(level, topology, program, launch)) {
+        const std::optional<LaunchSymmetry> classes =
+            TwinFinder(topology, program, launch, level, delays, {}, nullptr).find(sips);
+        if (classes && classes->simulated_members() < best.simulated_members()) {
+          best = spread_over(sips, *classes);
+        }
+      }
+    }
+  }
+  return found;
 }
 
 }  // namespace
@@ -359,46 +425,28 @@ bool remembers_launches(const Machine& machine) {
          machine.memory.loaded_latency.time(machine.pe.clock) > Time::zero();
 }
 
-Symmetry find_symmetry(const Topology& topology, const Program& program, LaunchDelays& delays,
-                       Level finest, bool repeats) {
-  const PeSet& pes = program.pes;
-  const LaunchSymmetry none{Level::All, {{{0, pes.size()}}}};
-  Symmetry found{std::vector(program.launches.size(), none), {}};
+std::vector<Symmetry> find_symmetries(const Topology& topology, const Program& program,
+                                      LaunchDelays& delays, bool exact, bool repeats) {
+  const LaunchSymmetry all{Level::All, {{{0, program.pes.size()}}}};
+  Symmetry none{std::vector(program.launches.size(), all), {}};
   const bool needs_corners =
       keeps_to_sips(program) &&
       std::ranges::any_of(program.tensors, [](const Tensor& tensor) { return !tensor.placement; });
-  if ((finest == Level::All && !needs_corners) || !may_have_twins(topology, program)) {
-    return found;
+  if ((exact && !needs_corners) || !may_have_twins(topology, program)) {
+    return {none};
   }
-  const bool remembers = remembers_launches(topology.machine);
-  for (std::size_t index = 0; index < program.launches.size(); ++index) {
-    const Launch& launch = program.launches[index];
-    const LaunchSymmetry* before = remembers && index > 0 ? &found.launches[index - 1] : nullptr;
-    LaunchSymmetry& best = found.launches[index];
-    for (const Level level : {Level::Pe, Level::Cube, Level::Sip}) {
-      const bool may_gain =
-          best.simulated_members() > pes.group_of(0, static_cast<int>(level)).size();
-      if (level > std::max(finest, Level::Sip) || !may_gain ||
-          !may_be_apart(level, topology, program, launch)) {
-        continue;
-      }
-      TwinFinder finder(topology, program, launch, level, delays, found.corners, before);
-      if (std::optional<LaunchSymmetry> classes = finder.find();
-          classes && classes->simulated_members() < best.simulated_members() &&
-          std::ranges::any_of(classes->classes,
-                              [](const auto& one) { return !one.twins.empty(); })) {
-        best = *std::move(classes);
-        found.corners = finder.corners();
-      }
-    }
-    if (remembers && best.level == Level::All) {
-      break;
-    }
+  const Symmetry of_sips = with_twin_sips(none, topology, program, delays, repeats);
+  none.corners = of_sips.corners;
+  if (exact) {
+    return {none};
   }
-  if (finest == Level::All || (repeats && topology.machine.has_cache())) {
-    std::ranges::fill(found.launches,
-                      finest == Level::All ? none : LaunchSymmetry(found.launches.back()));
-  }
+  std::vector<Symmetry> found{with_smaller_twins(of_sips, topology, program, delays), of_sips,
+                              none};
+  const auto same_levels = [](const Symmetry& a, const Symmetry& b) {
+    return std::ranges::equal(a.launches, b.launches, {}, &LaunchSymmetry::level,
+                              &LaunchSymmetry::level);
+  };
+  found.erase(std::ranges::unique(found, same_levels).begin(), found.end());
   return found;
 }
 

@@ -36,11 +36,11 @@ struct Symmetry {
   SipCorners corners;
 };
 
-// Finds, launch by launch, the groups that provably do the same work and never meet. None is
-// smaller than `finest`, so with `All` everything is simulated. A run that `repeats` finds the
-// caches as its last launch left them.
-Symmetry find_symmetry(const Topology& topology, const Program& program, LaunchDelays& delays,
-                       Level finest, bool repeats);
+// Finds, launch by launch, the groups that provably do the same work and never meet. Returns the
+// ways to simulate the program, from the quickest to one without twins, which alone is `exact`.
+// A run that `repeats` finds the caches as its last launch left them.
+std::vector<Symmetry> find_symmetries(const Topology& topology, const Program& program,
+                                      LaunchDelays& delays, bool exact, bool repeats);
 
 // Whether a launch leaves anything that changes the next: a cache, a loaded memory or a moving
 // clock.
