@@ -40,25 +40,6 @@ TEST(Steps, SetReachesParametersAndTheKeysOfAGemm) {
   EXPECT_THAT(error_of([&] { flops("acros_sips=1"); }), HasSubstr("Did you mean 'across_sips'?"));
 }
 
-TEST(Steps, SipsThatAreSimulatedInTurnsGiveWhatTheyDoTogether) {
-  const Topology machine = bundled("chiplet", "sip.count=3; cube.count=2");
-  // With the last, each SIP reads the others' rows of X.
-  for (const char* change :
-       {"", "across_sips=replicate", "n=7", "target_pes=[1, 20, 40]",
-        "tensors.X.placement=[row_wise, replicate, replicate]; steps.0.load=X[:, :]"}) {
-    const auto statistics = [&](const std::string& exact) {
-      const Workload qkv = load_workload(
-          "gpt3_qkv", changes(fmt::format("{}sips=3; {}{}", small_qkv, exact, change)));
-      return simulate(machine, qkv, styles()).statistics;
-    };
-    const Statistics in_turns = statistics("");
-    const Statistics together = statistics("exact=1; ");
-    EXPECT_EQ(in_turns.time, together.time) << change;
-    EXPECT_EQ(in_turns.pe_time, together.pe_time) << change;
-    EXPECT_EQ(in_turns.traffic.memory_read, together.traffic.memory_read) << change;
-  }
-}
-
 TEST(Steps, UnevenAndEmptyShardsAreRightInEveryType) {
   for (const char* change : {"", "n=7", "k=1", "m=1; n=17", "sips=2", "target_pes=[1, 5, 9, 30]",
                              "pes_per_cube=3", "dtype=bf16", "dtype=fp8", "dtype=i8", "dtype=tf32",

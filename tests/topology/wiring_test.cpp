@@ -126,5 +126,19 @@ TEST_F(ListedNetwork, MistakesAreNamedWithTheirLine) {
               HasSubstr("sip0.cube0.pe1 has no route to sip0.cube0.slice1"));
 }
 
+TEST(Wiring, RoutesThatAreTakenFromTheFirstSipAreThoseThatASearchFinds) {
+  const std::string shape = "sip.count=3; sip.network=ring; cube.count=6";
+  const Topology regular = bundled("chiplet", shape);
+  // No route needs that node, but with it the SIPs are no longer alike.
+  const Topology searched = bundled("chiplet", shape + "; network.failed_nodes=[sip2.cube5.cpu]");
+  const Wiring& wiring = regular.network.wiring();
+  for (std::size_t pe = 0; pe < wiring.pe_nodes.size(); pe += 5) {
+    for (std::size_t memory = 0; memory < wiring.memory_nodes.size(); memory += 7) {
+      const auto [from, to] = std::pair(wiring.pe_nodes[pe], wiring.memory_nodes[memory]);
+      ASSERT_EQ(regular.network.route(from, to), searched.network.route(from, to));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tilesim::test
