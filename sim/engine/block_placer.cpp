@@ -20,7 +20,7 @@ BlockPlacer::BlockPlacer(const std::vector<Span<int>>& cubes, Count blocks_per_p
       }
     }
   }
-  const auto is_first = [&](int member) { return std::ranges::count(first, member) > 0; };
+  const auto is_first = [&](int member) { return std::ranges::binary_search(first, member); };
   if (cluster_size == 1) {
     std::ranges::stable_partition(round, is_first);
   }

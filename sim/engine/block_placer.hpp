@@ -13,7 +13,8 @@ namespace tilesim {
 // clusters go round the cubes in turn. Later blocks take places in the order they were freed.
 class BlockPlacer {
  public:
-  // `cubes` lists the members that may be used. Those in `first` get lone blocks before the others.
+  // `cubes` lists the members that may be used. Those in `first`, which rise, get lone blocks
+  // before the others.
   BlockPlacer(const std::vector<Span<int>>& cubes, Count blocks_per_pe, int cluster_size,
               Count clusters, const std::vector<int>& first = {});
 

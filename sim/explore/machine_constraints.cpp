@@ -60,7 +60,21 @@ class MachineConstraints {
     return found == run_.fullness.end() ? 0 : found->second;
   }
   double length(Delay delay) const { return seconds(delay.time(machine_.pe.clock)); }
-  const Topology& topology() { return topology_ ? *topology_ : topology_.emplace(machine_); }
+  // A run within the first of equal SIPs needs no others, since its links are numbered first.
+  const Topology& topology() {
+    if (!topology_) {
+      Machine used = machine_;
+      const PeSet& pes = result_.kernel.program.pes;
+      const Count in_sip =
+          used.pe.count * (used.pe.count_per == CountScope::Cube ? used.cube.count : 1);
+      if (pes.pe(pes.size() - 1) < in_sip && used.network.links.empty() &&
+          used.network.failed_nodes.empty()) {
+        used.sip.count = 1;
+      }
+      topology_.emplace(std::move(used));
+    }
+    return *topology_;
+  }
 
   bool copies(const auto& is_such) const {
     return std::ranges::any_of(main_launch(result_).copies, is_such);

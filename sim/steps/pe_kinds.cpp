@@ -3,6 +3,7 @@
 #include <map>
 #include <ranges>
 #include <set>
+#include <utility>
 
 namespace tilesim {
 namespace {
@@ -73,6 +74,24 @@ struct TensorCut {
   bool operator==(const TensorCut&) const = default;
 };
 
+bool is_like_the_one_before(const PeSet& pes, Span<int> sip, const std::vector<TensorCut>& cuts) {
+  const int before = sip.begin - sip.size();
+  if (before < 0 || pes.group_of(sip.begin - 1, 1).begin != before) {
+    return false;
+  }
+  for (int offset = 0; offset < sip.size(); ++offset) {
+    if (pes.position(before + offset)[2] != pes.position(sip.begin + offset)[2]) {
+      return false;
+    }
+  }
+  return std::ranges::all_of(cuts, [&](const TensorCut& cut) {
+    const Shard own = pes.shard_of(sip.begin, cut.extent, across_sips(cut.placement[0]));
+    const Shard other = pes.shard_of(before, cut.extent, across_sips(cut.placement[0]));
+    return own.rows.size() == other.rows.size() && own.columns.size() == other.columns.size() &&
+           (!cut.shows_corner || cut.placement[0] == Sharding::Replicate);
+  });
+}
+
 }  // namespace
 
 PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
@@ -109,7 +128,7 @@ PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
   corners_.resize(cuts.size());
   std::map<std::vector<Count>, std::size_t> known;
   std::vector<Count> numbers;
-  for (int member = 0; member < pes.size(); ++member) {
+  const auto add = [&](int member) {
     numbers.clear();
     for (const std::size_t builtin : builtins) {
       numbers.push_back(bound.builtins_of(member)[builtin]);
@@ -124,8 +143,38 @@ PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
     }
     const std::size_t kind = known.try_emplace(numbers, kinds_.size()).first->second;
     kinds_.resize(known.size(), {member, 0});
-    ++kinds_[kind].pes;
     kind_of_.push_back(static_cast<Count>(kind));
+  };
+  // A SIP that is like the one before has the same kinds, and its shards lie further on.
+  const auto repeat = [&](Span<int> sip) {
+    const auto before = static_cast<std::size_t>(sip.begin - sip.size());
+    for (std::size_t cut = 0; cut < cuts.size(); ++cut) {
+      const Shard first = pes.shard_of(sip.begin, cuts[cut].extent, cuts[cut].placement);
+      std::vector<Offset>& corners = corners_[cut];
+      const Offset further{first.rows.begin - corners[before].row,
+                           first.columns.begin - corners[before].column};
+      for (std::size_t other = before; std::cmp_less(other, sip.begin); ++other) {
+        corners.push_back(
+            {corners[other].row + further.row, corners[other].column + further.column});
+      }
+    }
+    for (std::size_t other = before; std::cmp_less(other, sip.begin); ++other) {
+      kind_of_.push_back(kind_of_[other]);
+    }
+  };
+  const bool tells_sips_apart =
+      !builtins.empty() && static_cast<Builtin>(builtins.front()) <= Builtin::Sip;
+  for (const Span<int> sip : pes.groups(Level::Sip)) {
+    if (!tells_sips_apart && is_like_the_one_before(pes, sip, cuts)) {
+      repeat(sip);
+      continue;
+    }
+    for (int member = sip.begin; member < sip.end; ++member) {
+      add(member);
+    }
+  }
+  for (const Count kind : kind_of_) {
+    ++kinds_[static_cast<std::size_t>(kind)].pes;
   }
   if (std::ssize(kinds_) == pes.size()) {
     std::ranges::fill(cut_of_, std::nullopt);

@@ -18,6 +18,7 @@ namespace tilesim {
 namespace {
 
 constexpr std::size_t kTiers = 3;
+constexpr std::size_t kPesWithKeptRoutes = 256;
 // Searches are forgotten past this many vertices, so that they never add up to a table of all
 // pairs.
 constexpr std::size_t kMostRemembered = std::size_t{1} << 20;
@@ -211,7 +212,8 @@ class Network::Router {
     return extend(wiring, from, to, route, tiers - 1);
   }
 
-  // Every run asks for the routes between each PE and its own memory, so those are kept.
+  // Every run asks for the routes between PEs and their own memories, and every PE of a cube for
+  // those between the CPUs, so those are kept.
   void keep(int from, int to, Route route) { kept_.emplace(ends(from, to), std::move(route)); }
   const Route* kept(int from, int to) const {
     const auto found = kept_.find(ends(from, to));
@@ -263,7 +265,10 @@ Network::Network(const Machine& machine, const Floorplan& floorplan)
                   : "Check network.failed_nodes and the mesh's holes."),
       router_(std::make_shared<Router>(machine, wiring_)) {
   const std::size_t in_sip = floorplan.pes.size() / static_cast<std::size_t>(machine.sip.count);
-  const std::size_t checked = is_regular(machine, wiring_) ? in_sip : floorplan.pes.size();
+  // In a regular machine all SIPs are alike, and only the way to a controller can be cut off.
+  const std::size_t checked = !is_regular(machine, wiring_) ? floorplan.pes.size()
+                              : machine.network.controllers ? in_sip
+                                                            : std::min(in_sip, kPesWithKeptRoutes);
   for (std::size_t pe = 0; pe < checked; ++pe) {
     const int node = wiring_.pe_nodes[pe];
     const int memory = wiring_.memory_nodes[static_cast<std::size_t>(floorplan.pes[pe].memory)];
@@ -308,9 +313,13 @@ Route Network::launch_route(int pe) const {
   Route links;
   int from = wiring_.host;
   for (const int stop : stops) {
-    // A launch goes past a CPU that is cut off.
-    if (Route unused; stop != stops.back() && !router_->extend(wiring_, from, stop, unused)) {
-      continue;
+    if (stop != stops.back() && router_->kept(from, stop) == nullptr) {
+      Route way;
+      // A launch goes past a CPU that is cut off.
+      if (!router_->extend(wiring_, from, stop, way)) {
+        continue;
+      }
+      router_->keep(from, stop, std::move(way));
     }
     const Route leg = route(std::exchange(from, stop), stop);
     links.insert(links.end(), leg.begin(), leg.end());

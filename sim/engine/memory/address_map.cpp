@@ -23,6 +23,11 @@ Bytes longest_piece(const Machine& machine, const Tensor& tensor, Count chunks) 
                                   Bytes(whole.count() / *machine.network.controllers)));
 }
 
+// What lies before a SIP's corner comes round to the end.
+Count wrapped(Count place, Count size) {
+  return place >= 0 && place < size ? place : (place % size + size) % size;
+}
+
 }  // namespace
 
 bool keeps_to_sips(const Program& program) {
@@ -92,6 +97,24 @@ AddressMap::AddressMap(const Topology& topology, const Program& program, const S
     next_key += (is_placed ? static_cast<std::uint64_t>(tensor.extent.area()) : per_matrix) *
                 static_cast<std::uint64_t>(tensor.batch);
   }
+}
+
+Bytes AddressMap::address_of(TensorId id, Count matrix, Offset at, int member) const {
+  const Tensor& tensor = program_.tensors[id];
+  const PeSet& pes = program_.pes;
+  if (pes.sips() > 1) {
+    const int holder = tensor.placement
+                           ? pes.shard_at(at.row, at.column, member, tensor.extent_of(matrix),
+                                          *tensor.placement, matrix, tensor.batch)
+                                 .member
+                           : member;
+    const Corner& corner =
+        layouts_[id.index].corners[static_cast<std::size_t>(pes.position(holder)[0])];
+    matrix = wrapped(matrix - corner[0], tensor.batch);
+    at = {wrapped(at.row - corner[1], tensor.extent.rows),
+          wrapped(at.column - corner[2], tensor.extent.columns)};
+  }
+  return tensor.row_pitch() * (matrix * tensor.extent.rows + at.row) + tensor.bytes_of(at.column);
 }
 
 bool AddressMap::is_replicated(Span<std::uint64_t> keys) const {
@@ -173,13 +196,12 @@ std::map<int, Bytes> AddressMap::holdings(TensorId id, bool replicas) const {
   const Layout& layout = layouts_[id.index];
   std::uint64_t granule = piece.key - layout.first_key;
   if (keeps_to_sips_) {
-    // What lies before the SIP's corner comes round to the end.
     const Corner& corner =
         layout.corners[static_cast<std::size_t>(program_.pes.position(member)[0])];
     const auto all = static_cast<Count>(layout.keys_per_matrix) * program_.tensors[id].batch;
     const auto own =
         static_cast<Count>(granule - layout.granule_at(corner[0], corner[1], corner[2]));
-    granule = static_cast<std::uint64_t>((own % all + all) % all);
+    granule = static_cast<std::uint64_t>(wrapped(own, all));
     piece.key = layout.first_key + granule;
   }
   piece.memory = spread_home(

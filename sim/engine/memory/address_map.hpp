@@ -57,6 +57,8 @@ class AddressMap {
     return piece;
   }
 
+  // Of an element, from the start of the part that its SIP holds.
+  Bytes address_of(TensorId id, Count matrix, Offset at, int member) const;
   // Whether all PEs of a SIP have their own replicas of whatever those keys name.
   bool is_replicated(Span<std::uint64_t> keys) const;
 

@@ -299,8 +299,8 @@ Updated DmaChannel::send_update(const Transfer& transfer, const Leaving& leaving
                                 const Access& access) {
   const CopyCost& cost = *transfer.cost;
   const Bytes pitch = cost.tensor->row_pitch();
-  const Bytes first = pitch * (leaving.matrix * cost.tensor->extent.rows + leaving.at.row) +
-                      cost.bytes_of(leaving.at.column);
+  const Bytes first =
+      context_.addresses.address_of(cost.spec->tensor, leaving.matrix, leaving.at, member_);
   return context_.memory.update(access, cost.updates, {first, pitch, leaving.piece.extent.rows});
 }
 

@@ -113,12 +113,10 @@ Likeness ReachJudge::of_copy(const Statement& statement, std::span<const TwinVal
     return Likeness::Unsure;
   }
   const Corner shift{*x[2].shift, *x[3].shift, *x[4].shift};
-  // An L1 cache and the pages of atomics go by addresses that count from the tensor's start.
-  const bool is_pinned_down =
-      spec.cached || (spec.kind == CopyKind::Atomic && machine_.atomics.bandwidth);
+  // An L1 cache goes by addresses that count from the tensor's start.
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     if (shift[axis] <= -sizes[axis] || shift[axis] >= sizes[axis] ||
-        (is_pinned_down && shift[axis] != 0)) {
+        (spec.cached && shift[axis] != 0)) {
       return Likeness::Unlike;
     }
   }

@@ -275,8 +275,9 @@ StepRecords::StepRecords(const BoundProgram& bound, const UserLaunch& steps, con
                          bool streams, StepDeclarations& declarations,
                          const StepCollectives& collectives)
     : steps_(steps), kinds_(kinds), corners_(bound.tensors().size()) {
-  const auto by_pe = [&](const std::string& name, const auto& entry) {
-    return tabulated(name + "_by_pe", bound.pes().size(), entry)(cluster_index());
+  const auto by_pe = [&](const std::string& name, const auto& entry) -> Index {
+    const Index value = tabulated(name + "_by_pe", bound.pes().size(), entry)(cluster_index());
+    return value.operands().empty() ? value : named_.emplace_back(Variable(name), value).first;
   };
   std::map<std::size_t, IndexPair> of_cuts;
   for (std::size_t tensor = 0; tensor < corners_.size(); ++tensor) {
@@ -303,6 +304,13 @@ StepRecords::StepRecords(const BoundProgram& bound, const UserLaunch& steps, con
   if (pass()) {
     pass();
   }
+}
+
+void StepRecords::start(RoleBuilder& role) {
+  for (const auto& [variable, value] : named_) {
+    role.set(variable, value);
+  }
+  for_each_site([&](Site& site) { site.start(role); });
 }
 
 void StepRecords::for_each_site(const std::function<void(Site&)>& visit) {

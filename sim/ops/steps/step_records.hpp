@@ -82,15 +82,20 @@ class StepRecords {
               bool streams, StepDeclarations& declarations, const StepCollectives& collectives);
 
   StepRecord& of(const UserStep& step) { return records_[&step]; }
+  // Before a role's first line.
+  void start(RoleBuilder& role);
   const ShardCorners& corners() const { return corners_; }
-  void for_each_site(const std::function<void(Site&)>& visit);
 
  private:
   class Pass;
 
+  void for_each_site(const std::function<void(Site&)>& visit);
+
   const UserLaunch& steps_;
   const PeKinds& kinds_;
   ShardCorners corners_;
+  // What every role works out once, from its PE's number.
+  std::vector<std::pair<Variable, Index>> named_;
   std::map<const UserStep*, StepRecord> records_;
 };
 

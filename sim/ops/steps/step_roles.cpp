@@ -18,7 +18,7 @@ class StepRole {
 
   StepRole(const std::string& name, Count warps, StepRecords& records)
       : role_(name, warps), records_(records) {
-    records.for_each_site([&](Site& site) { site.start(role_); });
+    records.start(role_);
   }
 
   RoleBuilder& role() { return role_; }
