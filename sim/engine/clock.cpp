@@ -60,8 +60,12 @@ void Clock::start_epoch(Time now, const Traffic& traffic, Time memory_busy) {
   period_ = kPicosecondsPerSecond / (fastest_.real() * std::max(share, kSlowestRatio));
 }
 
+Time Clock::settling() const {
+  return pinned_ || throttle_.droop == 0 ? Time::zero() : 3 * smoothing_;
+}
+
 Time Clock::steady_from() const {
-  return pinned_ || throttle_.droop == 0 ? Time::zero() : std::max(sag_end_, 4 * smoothing_);
+  return settling() == Time::zero() ? Time::zero() : std::max(sag_end_, settling());
 }
 
 Cycles Clock::elapsed(Time now) const {

@@ -19,6 +19,8 @@ class Clock {
   Frequency fastest() const { return fastest_; }
   // When a steady load has given a steady clock.
   Time steady_from() const;
+  // How long it takes to follow a change of the load.
+  Time settling() const;
 
   Cycles matrix_work() const { return matrix_work_; }
   void add_matrix_work(Cycles work) { matrix_work_ += work; }

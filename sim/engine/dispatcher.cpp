@@ -42,14 +42,15 @@ Bytes l1_capacity(const ScratchpadSpec& scratchpad, const Launch& launch,
 
 Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
                        const Program& program, std::deque<Pe>& pes, Mirror& mirror,
-                       LaunchDelays& delays)
+                       LaunchDelays& delays, SamplingContext* sampling)
     : Actor(name, timeline, 0),
       context_(context),
       program_(program),
       pes_(pes),
       mirror_(mirror),
       delays_(delays),
-      host_(context) {
+      host_(context),
+      sampling_context_(sampling) {
   const LaunchSpec& launch = context.machine.launch;
   const Frequency clock = context.machine.pe.clock;
   launch_latency_ = launch.latency.time(clock);
@@ -83,6 +84,10 @@ void Dispatcher::act() {
     if (now() < context_.quiet_at) {
       wake_at(context_.quiet_at);
       return;
+    }
+    if (sampling_) {
+      sampling_->finish();
+      sampling_.reset();
     }
     context_.path.end_launch(latest_moments(pes_), mirror_.followers(), now());
     launch_times_.push_back(now() - launch_start_);
@@ -125,6 +130,7 @@ void Dispatcher::begin_launch() {
   }
   queues_ = queues_of(machine, program_.pes, launch, occupancy,
                       mirror_.begin_launch(launch_times_.size(), now()));
+  begin_sampling();
   dispatch(launch_sent_);
 }
 
@@ -207,6 +213,17 @@ std::vector<Dispatcher::Queue> Dispatcher::queues_of(const Machine& machine, con
   return queues;
 }
 
+void Dispatcher::begin_sampling() {
+  if (sampling_context_ != nullptr) {
+    std::vector<Span<Count>> clusters;
+    clusters.reserve(queues_.size());
+    for (const Queue& queue : queues_) {
+      clusters.push_back({queue.next, queue.end});
+    }
+    sampling_.emplace(*sampling_context_, code_.value(), clusters, resident_);
+  }
+}
+
 Dispatcher::Queue& Dispatcher::queue_of(Count cluster) {
   return *std::ranges::upper_bound(queues_, cluster, {}, &Queue::end);
 }
@@ -214,7 +231,11 @@ Dispatcher::Queue& Dispatcher::queue_of(Count cluster) {
 void Dispatcher::retire_ended() {
   while (!ending_.empty() && ending_.begin()->first <= now()) {
     const auto cluster = resident_.find(ending_.begin()->second);
-    if (std::optional<BlockPlacer>& placer = queue_of(cluster->first).placer) {
+    Queue& queue = queue_of(cluster->first);
+    if (sampling_) {
+      sampling_->retire(place_of(queue), cluster->first, cluster->second.lane);
+    }
+    if (std::optional<BlockPlacer>& placer = queue.placer) {
       for (const Block& block : cluster->second.blocks) {
         placer->release(block.pe->member());
       }
@@ -237,10 +258,12 @@ void Dispatcher::dispatch(Queue& queue, Time earliest) {
     } else if (!queue.placer->place(members_)) {
       return;
     }
-    const Count index = queue.next++;
+    const auto [index, lane, delay] =
+        sampling_ ? sampling_->next_of(place_of(queue)) : QueuedClusters::Start{queue.next};
+    queue.next = index + 1;
     const Time start = std::max(earliest, queue.last_start);
     queue.last_start = start + block_interval_ * context_.launch->cluster_size;
-    start_cluster(index, start + jitter(2 * (index - queue.base)),
+    start_cluster(index, lane, start + delay + jitter(2 * (index - queue.base)),
                   start > earliest + block_latency_ ? Cause::BlockInterval : Cause::BlockStart);
   }
 }
@@ -249,9 +272,10 @@ Time Dispatcher::jitter(Count event) const {
   return scaled(jitter_, scattered(static_cast<std::uint64_t>(event)));
 }
 
-void Dispatcher::start_cluster(Count index, Time start, Cause held_by) {
+void Dispatcher::start_cluster(Count index, std::size_t lane, Time start, Cause held_by) {
   const Launch& launch = *context_.launch;
   Cluster& cluster = resident_.try_emplace(resident_.end(), index)->second;
+  cluster.lane = lane;
   cluster.blocks.resize(members_.size());
   cluster.unfinished = launch.cluster_size * static_cast<int>(launch.roles.size());
   for (std::size_t rank = 0; rank < members_.size(); ++rank) {
@@ -265,6 +289,10 @@ void Dispatcher::start_cluster(Count index, Time start, Cause held_by) {
       block.roles.push_back({.block = &block,
                              .per_warp = 1 / static_cast<double>(role.warps),
                              .cursor = {*code_, block.roles.size(), block.index}});
+      // Multicasts are planned from every round of a role's loops.
+      if (sampling_ && context_.multicaster == nullptr) {
+        block.roles.back().cursor.watch(&*sampling_);
+      }
     }
     const Time reached = launch_sent_ + delays_.of(program_.pes.pe(members_[rank]));
     const bool is_first = now() == began_at_;

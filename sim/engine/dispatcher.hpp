@@ -10,6 +10,7 @@
 #include "sim/engine/network/host.hpp"
 #include "sim/engine/network/launch_delays.hpp"
 #include "sim/engine/pe/pe.hpp"
+#include "sim/engine/sampling/launch_sampling.hpp"
 #include "sim/engine/symmetry/mirror.hpp"
 #include "sim/program/occupancy.hpp"
 
@@ -18,8 +19,10 @@ namespace tilesim {
 // Runs a program's launches one after another, and hands their clusters to PEs as room appears.
 class Dispatcher : public Actor {
  public:
+  // Without `sampling`, everything is simulated.
   Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
-             const Program& program, std::deque<Pe>& pes, Mirror& mirror, LaunchDelays& delays);
+             const Program& program, std::deque<Pe>& pes, Mirror& mirror, LaunchDelays& delays,
+             SamplingContext* sampling);
 
   // The members that are simulated and may get a block, in order.
   static std::vector<int> busy_members(const Machine& machine, const Program& program,
@@ -55,13 +58,17 @@ class Dispatcher : public Actor {
   static std::vector<Queue> queues_of(const Machine& machine, const PeSet& pes,
                                       const Launch& launch, const Occupancy& occupancy,
                                       const LaunchSymmetry& symmetry);
+  void begin_sampling();
   Queue& queue_of(Count cluster);
+  std::size_t place_of(const Queue& queue) const {
+    return static_cast<std::size_t>(&queue - queues_.data());
+  }
   void retire_ended();
   // Starts clusters for as long as there is room, no earlier than `earliest`.
   void dispatch(Time earliest);
   void dispatch(Queue& queue, Time earliest);
   // `held_by` is what kept it from starting as soon as there was room.
-  void start_cluster(Count index, Time start, Cause held_by);
+  void start_cluster(Count index, std::size_t lane, Time start, Cause held_by);
   // Real blocks do not start and end in perfect order, and so drift out of step.
   Time jitter(Count event) const;
 
@@ -71,6 +78,7 @@ class Dispatcher : public Actor {
   Mirror& mirror_;
   LaunchDelays& delays_;
   Host host_;
+  SamplingContext* sampling_context_;
   Time launch_latency_;
   Time block_latency_;
   Time block_interval_;
@@ -90,6 +98,7 @@ class Dispatcher : public Actor {
   std::map<Count, Cluster> resident_;
   // Clusters whose end is known but may not have come yet.
   std::multimap<Time, Count> ending_;
+  std::optional<LaunchSampling> sampling_;
   std::vector<Time> launch_times_;
 };
 

@@ -16,6 +16,10 @@ namespace {
 
 constexpr Count kStepsPerReport = 2048;
 
+constexpr double kFewestStepsSampled = 1 << 14;
+// Queues forget a disturbance within so many round trips to memory.
+constexpr int kSettlingTrips = 32;
+
 std::vector<TileCache> make_caches(const Topology& topology) {
   const Machine& machine = topology.machine;
   if (!machine.has_cache()) {
@@ -79,11 +83,12 @@ std::function<bool(const Milestone&)> in_untimed_pass(
   };
 }
 
-// One timed pass over a program.
+// One timed pass over a program. It leaves nothing out before `sampled_from`.
 class Simulation {
  public:
   Simulation(const Topology& topology, const Program& program, const RunOptions& options,
-             const Symmetry& symmetry, LaunchDelays& delays, std::vector<TileCache>& caches)
+             const Symmetry& symmetry, LaunchDelays& delays, std::vector<TileCache>& caches,
+             Time sampled_from)
       : topology_(topology),
         program_(program),
         deadline_(options.deadline),
@@ -101,7 +106,13 @@ class Simulation {
                  options.observer,
                  program.pes.sips() > 1},
         mirror_(context_, program, symmetry, pes_),
-        dispatcher_("dispatcher", timeline_, context_, program, pes_, mirror_, delays),
+        sampling_{timeline_,
+                  {timeline_, context_, [this] { return statistics(); }},
+                  std::max(context_.clock.steady_from(), sampled_from),
+                  std::max(context_.clock.settling(),
+                           context_.memory.round_trip(members_.front()) * kSettlingTrips)},
+        dispatcher_("dispatcher", timeline_, context_, program, pes_, mirror_, delays,
+                    sampled_from < kNever ? &sampling_ : nullptr),
         messenger_("messenger", timeline_, static_cast<int>(members_.size()) + 1, context_,
                    program) {
     for (int rank = 1; const int member : members_) {
@@ -137,6 +148,10 @@ class Simulation {
       return std::nullopt;
     }
     if (!dispatcher_.finished()) {
+      // A role may wait for rounds that another has leapt over.
+      if (sampling_.has_left_out) {
+        throw Unsteady(kNever);
+      }
       // The report names all who wait.
       mirror_.check_no_twins();
       throw Deadlock(dispatcher_.describe_deadlock(topology_.floorplan) +
@@ -144,6 +159,7 @@ class Simulation {
     }
     tell_observer();
     Statistics result = statistics();
+    sampling_.estimates.complete(result, program_);
     result.critical_path = context_.path.shares(result.launch_times);
     if (context_.sources) {
       result.sources = context_.sources->shares(program_);
@@ -178,12 +194,15 @@ class Simulation {
     if (context_.path.is_due(now)) {
       context_.path.sum_up(latest_moments(pes_), now);
     }
-    gauge_.note(dispatcher_.launch_times().size(), context_.mmas, context_.moves);
+    const Counters& left_out = sampling_.estimates.left_out();
+    gauge_.note(dispatcher_.launch_times().size(),
+                context_.mmas + std::llround(left_out[Counter::Mmas]),
+                context_.moves + std::llround(left_out[Counter::Moves]));
     if (progress_ && context_.mmas + context_.moves >= last_report_ + kStepsPerReport) {
       last_report_ = context_.mmas + context_.moves;
       progress_(gauge_.of_program());
     }
-    if (is_too_late(now)) {
+    if (is_too_late(now + picoseconds(left_out[Counter::Time]))) {
       timeline_.halt();
     }
   }
@@ -203,7 +222,8 @@ class Simulation {
     }
     const double peak = topology_.machine.matrix_rate(program_.compute_dtype) *
                         context_.clock.fastest().real() * program_.pes.size();
-    return std::max(static_cast<double>(program_.useful_flops) - context_.issued_flops, 0.0) / peak;
+    const double issued = context_.issued_flops + sampling_.estimates.left_out()[Counter::Flops];
+    return std::max(real(program_.useful_flops) - issued, 0.0) / peak;
   }
 
   Bytes scratchpad_traffic() const {
@@ -243,6 +263,7 @@ class Simulation {
   RunContext context_;
   std::deque<Pe> pes_;
   Mirror mirror_;
+  SamplingContext sampling_;
   Dispatcher dispatcher_;
   Messenger messenger_;
   std::optional<Multicaster> multicaster_;
@@ -250,16 +271,14 @@ class Simulation {
 
 std::optional<Statistics> run_passes(const Topology& topology, const Program& program,
                                      const RunOptions& options, LaunchDelays& delays,
-                                     const Symmetry& symmetry) {
+                                     const Symmetry& symmetry, Time sampled_from) {
   std::vector<TileCache> caches = make_caches(topology);
   if ((options.warm || options.back_to_back) && !caches.empty()) {
-    // A warm run finds the very tiles that this one leaves, so none of it can be skipped.
     Simulation earlier(topology, program,
                        {.pinned_clock = options.pinned_clock,
                         .progress = part_of(options.progress, 0, 0.5),
-                        .gives_up = in_untimed_pass(options.gives_up),
-                        .exact = options.exact || options.warm},
-                       symmetry, delays, caches);
+                        .gives_up = in_untimed_pass(options.gives_up)},
+                       symmetry, delays, caches, sampled_from);
     if (!(options.warm ? earlier.warm_up() : earlier.run())) {
       return std::nullopt;
     }
@@ -267,9 +286,9 @@ std::optional<Statistics> run_passes(const Topology& topology, const Program& pr
         caches, options.warm ? &TileCache::restart_time : &TileCache::fill_with_stale_tiles);
     RunOptions timed = options;
     timed.progress = part_of(options.progress, 0.5, 1);
-    return Simulation(topology, program, timed, symmetry, delays, caches).run();
+    return Simulation(topology, program, timed, symmetry, delays, caches, sampled_from).run();
   }
-  return Simulation(topology, program, options, symmetry, delays, caches).run();
+  return Simulation(topology, program, options, symmetry, delays, caches, sampled_from).run();
 }
 
 }  // namespace
@@ -277,13 +296,23 @@ std::optional<Statistics> run_passes(const Topology& topology, const Program& pr
 std::optional<Statistics> run_engine(const Topology& topology, const Program& program,
                                      const RunOptions& options) {
   LaunchDelays delays(topology);
+  const bool is_exact = options.exact || options.observer != nullptr;
   const std::vector<Symmetry> ways =
-      find_symmetries(topology, program, delays, options.exact || options.observer != nullptr,
-                      options.warm || options.back_to_back);
-  for (auto way = ways.begin();; ++way) {
+      find_symmetries(topology, program, delays, is_exact, options.warm || options.back_to_back);
+  Time sampled_from = is_exact || program.steps < kFewestStepsSampled ? kNever : Time::zero();
+  // A shortcut that fails its check is given up, and the run starts again.
+  for (auto way = ways.begin();;) {
     try {
-      return run_passes(topology, program, options, delays, *way);
-    } catch (const TwinsDiffer&) {  // NOLINT(bugprone-empty-catch): the last way has no twins.
+      return run_passes(topology, program, options, delays, *way, sampled_from);
+    } catch (const TwinsDiffer&) {
+      // The last way has no twins.
+      ++way;
+    } catch (const Unsteady& unsteady) {
+      // clang-format off
+if (getenv("SD")) fprintf(stderr, "RETRY\n"); // DEBUG
+      // clang-format on
+      // So all the attempts that fail cost little more than one exact run.
+      sampled_from = std::max(unsteady.until, 4 * sampled_from);
     }
   }
 }

@@ -65,6 +65,14 @@ void Timeline::ring_next() {
   }
 }
 
+void Timeline::check_limit(Time time) const {
+  if (time > latest_) {
+    throw Refusal("", fmt::format("simulated time passes the limit of {:.0f} s. Use a smaller "
+                                  "problem or a faster machine.",
+                                  seconds(latest_)));
+  }
+}
+
 void Timeline::run() {
   ring_next();
   sc_core::sc_start();
@@ -82,11 +90,7 @@ Actor::Actor(const sc_core::sc_module_name& name, Timeline& timeline, int rank)
 }
 
 [[gnu::noinline]] void Actor::schedule(Time time) {
-  if (time > timeline_.latest_) {
-    throw Refusal("", fmt::format("simulated time passes the limit of {:.0f} s. Use a smaller "
-                                  "problem or a faster machine.",
-                                  seconds(timeline_.latest_)));
-  }
+  timeline_.check_limit(time);
   due_ = std::max(time, timeline_.now_);
   Count stamp = due_.count() * timeline_.ranks_ + rank_;
   if (stamp <= timeline_.stamp_) {

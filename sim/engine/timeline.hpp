@@ -23,6 +23,8 @@ class Timeline {
   Time now() const { return now_; }
   Count activations() const { return activations_; }
 
+  // Throws Refusal for a time that is too late to simulate.
+  void check_limit(Time time) const;
   // Runs until no actor is due, or one halts or throws.
   void run();
   void halt() { halted_ = true; }

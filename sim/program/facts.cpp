@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <numbers>
 #include <numeric>
-#include <set>
 
 #include "sim/base/errors.hpp"
 #include "sim/base/text.hpp"
 #include "sim/program/cursor.hpp"
+#include "sim/program/program_slice.hpp"
 
 namespace tilesim {
 namespace {
@@ -31,6 +31,20 @@ Count loops_in(const Role& role) {
   return loops;
 }
 
+ProgramSlice::Criterion counted_statements(const Program& program, const Launch& launch) {
+  return [&](const Statement& one) -> std::optional<std::vector<Index>> {
+    if (one.verb == Verb::Mma) {
+      return std::vector{one.operands[0], one.operands[1]};
+    }
+    const bool moves = one.verb == Verb::Copy || one.verb == Verb::Send;
+    const bool loops = one.verb == Verb::For || one.verb == Verb::While;
+    if ((moves && launch.mmas.size() == 0) || (loops && program.is_checked)) {
+      return std::vector<Index>();
+    }
+    return std::nullopt;
+  };
+}
+
 // Cuts a role down to what decides how often it multiplies, or in a launch that does not, how often
 // it moves data. Each such instruction becomes an addition to a count.
 class Tally {
@@ -38,63 +52,27 @@ class Tally {
   Tally(const Program& program, const Launch& launch, const Role& role)
       : counts_("counts", static_cast<Count>(launch.mmas.size()) + 1 + loops_in(role)),
         moves_(static_cast<Count>(launch.mmas.size())),
-        counts_moves_(launch.mmas.size() == 0),
-        counts_rounds_(program.is_checked),
-        follows_whiles_(!contains(role.body, Verb::Update)) {
-    for (std::size_t known = 0; mark_needed(role.body), needed_.size() > known;) {
-      known = needed_.size();
-    }
+        follows_whiles_(!contains(role.body, Verb::Update)),
+        slice_(role.body, counted_statements(program, launch)) {
     body_ = counting(role.body, 1);
   }
 
   const std::vector<Statement>& body() const { return body_; }
   bool differs_by_block() const {
-    return needed_.contains(cluster_index().node().storage.get()) ||
-           needed_.contains(rank_index().node().storage.get());
+    return slice_.needs(cluster_index().node().storage.get()) ||
+           slice_.needs(rank_index().node().storage.get());
   }
   const std::vector<const Statement*>& loops() const { return loops_; }
   // Those of each MMA, then the moves, then the rounds of each of those loops.
   const Storage& counts() const { return *counts_[0].node().storage; }
 
  private:
-  bool is_counted(const Statement& statement) const {
-    return statement.verb == Verb::Mma ||
-           (counts_moves_ && (statement.verb == Verb::Copy || statement.verb == Verb::Send)) ||
-           (counts_rounds_ && statement.verb == Verb::For);
-  }
-
-  bool matters(const Statement& statement) const {
-    const auto any_matters = [&](const std::vector<Statement>& all) {
-      return std::ranges::any_of(all, [&](const Statement& one) { return matters(one); });
-    };
-    return is_counted(statement) || statement.verb == Verb::Return ||
-           (statement.verb == Verb::While && counts_rounds_) ||
-           (statement.verb == Verb::Assign && needed_.contains(statement.target.get())) ||
-           (statement.verb > Verb::Assign &&
-            (any_matters(statement.body) || any_matters(statement.otherwise)));
-  }
-
-  // Those of its operands that the counts depend on.
-  static std::span<const Index> deciding(const Statement& statement) {
-    const std::span<const Index> all = statement.operands;
-    return statement.verb >= Verb::Assign ? all : all.first(statement.verb == Verb::Mma ? 2 : 0);
-  }
-
-  void mark_needed(const std::vector<Statement>& statements) {
-    for_each_statement(statements, [&](const Statement& statement) {
-      for (const Index& operand :
-           matters(statement) ? deciding(statement) : std::span<const Index>()) {
-        for_each_storage(operand, [&](const auto& storage) { needed_.insert(storage.get()); });
-      }
-    });
-  }
-
   // Whether nothing that matters in the loop depends on the round, or carries over to the next.
   bool has_like_rounds(const Statement& loop) const {
-    bool alike = !needed_.contains(loop.target.get());
+    bool alike = !slice_.needs(loop.target.get());
     for_each_statement(loop.body, [&](const Statement& one) {
       const bool carries_over =
-          matters(one) && (one.verb == Verb::Assign || one.verb == Verb::Return);
+          slice_.matters(one) && (one.verb == Verb::Assign || one.verb == Verb::Return);
       alike = alike && !carries_over;
     });
     return alike;
@@ -126,7 +104,7 @@ class Tally {
   std::vector<Statement> counting(const std::vector<Statement>& statements, const Index& weight) {
     std::vector<Statement> out;
     for (const Statement& one : statements) {
-      if (!matters(one)) {
+      if (!slice_.matters(one)) {
         continue;
       }
       if (one.verb < Verb::Assign) {
@@ -146,10 +124,8 @@ class Tally {
 
   VariableArray counts_;
   Count moves_;
-  bool counts_moves_;
-  bool counts_rounds_;
   bool follows_whiles_;
-  std::set<const Storage*> needed_;
+  ProgramSlice slice_;
   std::vector<const Statement*> loops_;
   std::vector<Statement> body_;
 };

@@ -288,19 +288,13 @@ Time MemorySystem::round_trip(int member) const {
                                         : memory.latency.unloaded());
 }
 
-void MemorySystem::mark_caches() {
-  for (const Memory& memory : memories_) {
-    if (memory.cache != nullptr) {
-      memory.cache->mark();
-    }
+double MemorySystem::cache_fills() const {
+  double most = 0;
+  for (auto memory = memories_.begin(); memory != memories_.end() && memory->cache != nullptr;
+       ++memory) {
+    most = std::max(most, memory->cache->fills());
   }
-}
-
-bool MemorySystem::caches_have_turned_over() const {
-  return std::ranges::all_of(clients_, [&](const Client& client) {
-    const TileCache* cache = memories_[static_cast<std::size_t>(client.memory)].cache;
-    return cache == nullptr || client.path == nullptr || cache->has_turned_over();
-  });
+  return most;
 }
 
 Time MemorySystem::mean_memory_busy() const {

@@ -91,9 +91,8 @@ class MemorySystem {
   // To a word in the PE's nearest cache or memory and back, without contention.
   Time round_trip(int member) const;
 
-  // Since they were last marked. True without a cache.
-  bool caches_have_turned_over() const;
-  void mark_caches();
+  // Of the cache that has taken in the most; 0 without one.
+  double cache_fills() const;
   Time mean_memory_busy() const;
   const Traffic& traffic() const { return traffic_; }
   Traffic& traffic() { return traffic_; }

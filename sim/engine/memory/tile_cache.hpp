@@ -65,10 +65,8 @@ class TileCache {
   // again, of which as large a part is dirty as now.
   void fill_with_stale_tiles();
 
-  // Whether it has filled since the last mark, and then lost even those of its old tiles that were
-  // used again meanwhile.
-  bool has_turned_over() const { return taken_in_ > capacity_; }
-  void mark() { taken_in_ = stale_ - used_; }
+  // How many times its capacity it has taken in.
+  double fills() const { return taken_in_.real() / std::max(capacity_.real(), 1.0); }
 
  private:
   using Index = std::uint32_t;

@@ -72,6 +72,8 @@ struct Cluster {
   // Running roles and queued copies.
   int unfinished = 0;
   Time end{};
+  // For sampling: its place, which it took over from an earlier cluster of its queue.
+  std::size_t lane = 0;
 };
 
 }  // namespace tilesim

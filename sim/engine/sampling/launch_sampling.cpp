@@ -1,0 +1,121 @@
+#include "sim/engine/sampling/launch_sampling.hpp"
+
+#include "sim/program/repeats/dry_run.hpp"
+
+namespace tilesim {
+namespace {
+
+// Shorter loops end before they could be sampled.
+constexpr Count kFewestOuterRounds = 16;
+constexpr Count kFewestInnerRounds = 128;
+
+}  // namespace
+
+class LaunchSampling::RoleWatcher final : public LoopWatcher {
+ public:
+  RoleWatcher(LaunchSampling& launch, RoleRun& role, std::size_t index)
+      : launch_(launch), role_(role), index_(index) {}
+
+  bool at_round(Cursor& cursor, const RoleCode::Loop& loop, bool is_first) override {
+    if (is_first && !launch_.is_long(cursor, index_, loop)) {
+      return false;
+    }
+    const auto depth = static_cast<std::size_t>(loop.depth);
+    if (is_first) {
+      launch_.loops_[depth].enter(
+          loops_[depth].emplace(role_, RunningLoop(launch_.flow_(), index_, cursor, loop)));
+      return true;
+    }
+    LoopingRole& looping = loops_[depth].value();
+    looping.loop.begin_round(cursor);
+    if (looping.loop.round() + 1 == looping.loop.rounds()) {
+      leave(depth);
+      return false;
+    }
+    launch_.loops_[depth].begin_round(looping);
+    return true;
+  }
+
+  // A role may return from within its loops.
+  void leave_all() {
+    for (std::size_t depth = kDepths; depth-- > 0;) {
+      leave(depth);
+    }
+  }
+
+ private:
+  void leave(std::size_t depth) {
+    if (std::optional<LoopingRole>& looping = loops_[depth]) {
+      launch_.loops_[depth].leave(*looping);
+      looping.reset();
+    }
+  }
+
+  LaunchSampling& launch_;
+  RoleRun& role_;
+  std::size_t index_;
+  std::array<std::optional<LoopingRole>, kDepths> loops_;
+};
+
+LaunchSampling::LaunchSampling(SamplingContext& context, const LaunchCode& code,
+                               const std::vector<Span<Count>>& queues,
+                               std::map<Count, Cluster>& resident)
+    : estimates_(context.estimates),
+      code_(code),
+      resident_(resident),
+      flow_([this]() -> const LaunchFlow& {
+        return known_flow_ ? *known_flow_ : known_flow_.emplace(code_);
+      }),
+      clusters_(context, flow_, queues) {
+  for (std::size_t depth = 0; depth < kDepths; ++depth) {
+    loops_.emplace_back(context, resident, depth == 0,
+                        [this] { return clusters_.have_all_started(); });
+  }
+}
+
+LaunchSampling::~LaunchSampling() = default;
+
+QueuedClusters::Start LaunchSampling::next_of(std::size_t queue) {
+  std::ranges::for_each(loops_.rbegin(), loops_.rend(), &ResidentLoops::interrupt);
+  return clusters_.next_of(queue);
+}
+
+void LaunchSampling::retire(std::size_t queue, Count cluster, std::size_t lane) {
+  const auto [first, end] = watchers_.equal_range(cluster);
+  for (auto watcher = first; watcher != end; ++watcher) {
+    watcher->second->leave_all();
+  }
+  watchers_.erase(first, end);
+  clusters_.retire(queue, lane);
+}
+
+void LaunchSampling::finish() {
+  clusters_.finish();
+  estimates_.end_launch();
+}
+
+bool LaunchSampling::is_long(const Cursor& cursor, std::size_t role,
+                             const RoleCode::Loop& loop) const {
+  const Count rounds = rounds_left(cursor, loop);
+  if (rounds < kFewestOuterRounds || static_cast<std::size_t>(loop.depth) >= kDepths) {
+    return false;
+  }
+  const BodyFlow& flow = flow_().roles()[role].of(loop);
+  return flow.has_instructions && (flow.has_loops || rounds >= kFewestInnerRounds);
+}
+
+bool LaunchSampling::at_round(Cursor& cursor, const RoleCode::Loop& loop, bool is_first) {
+  const auto index = static_cast<std::size_t>(&cursor.code() - &code_.of(0));
+  if (!is_long(cursor, index, loop)) {
+    return false;
+  }
+  const Count cluster = cursor.at(RoleCode::kCluster);
+  Block& block = resident_.at(cluster).blocks[static_cast<std::size_t>(cursor.at(RoleCode::kRank))];
+  RoleWatcher& watcher =
+      *watchers_.emplace(cluster, std::make_unique<RoleWatcher>(*this, block.roles[index], index))
+           ->second;
+  cursor.watch(&watcher);
+  return watcher.at_round(cursor, loop, is_first);
+}
+
+}  // namespace tilesim

@@ -1,0 +1,81 @@
+#include "sim/engine/sampling/queued_clusters.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tilesim {
+
+QueuedClusters::QueuedClusters(SamplingContext& context,
+                               const std::function<const LaunchFlow&()>& flow,
+                               const std::vector<Span<Count>>& queues)
+    : context_(context), flow_(flow) {
+  queues_.reserve(queues.size());
+  for (const Span<Count> clusters : queues) {
+    queues_.push_back({clusters});
+  }
+}
+
+QueuedClusters::Start QueuedClusters::next_of(std::size_t queue) {
+  Queue& own = queues_[queue];
+  Start start{own.left.begin++};
+  if (own.free.empty()) {
+    // The first wave makes the lanes. Later, places in different cubes may not add up to one.
+    start.lane = sampler_ ? 0 : own.delays.size();
+    own.delays.resize(std::max(own.delays.size(), start.lane + 1));
+    return start;
+  }
+  if (!sampler_) {
+    std::size_t lanes = 0;
+    for (Queue& each : queues_) {
+      each.first_lane = std::exchange(lanes, lanes + each.delays.size());
+    }
+    sampler_.emplace(context_, *this, lanes);
+  }
+  start.lane = own.free.front();
+  own.free.pop_front();
+  start.delay = std::exchange(own.delays[start.lane], Time());
+  sampler_->begin_item(own.first_lane + start.lane);
+  return start;
+}
+
+bool QueuedClusters::have_all_started() const {
+  return std::ranges::all_of(queues_, [](const Queue& queue) { return queue.left.size() == 0; });
+}
+
+void QueuedClusters::finish() {
+  if (sampler_) {
+    sampler_->finish();
+  }
+}
+
+std::vector<Strand> QueuedClusters::strands() const {
+  std::vector<Strand> strands;
+  strands.reserve(queues_.size());
+  for (const Queue& queue : queues_) {
+    strands.push_back({queue.left, {queue.first_lane, queue.first_lane + queue.delays.size()}});
+  }
+  return strands;
+}
+
+std::optional<Outline> QueuedClusters::outline(std::size_t /*strand*/, Count item) const {
+  return outline_of(flow_(), item);
+}
+
+bool QueuedClusters::reads_tables() const {
+  return std::ranges::any_of(flow_().roles(),
+                             [](const RoleFlow& role) { return role.whole().reads_tables; });
+}
+
+std::optional<Count> QueuedClusters::plan_gap(std::size_t strand, Count most) {
+  Queue& queue = queues_[strand];
+  queue.planned = most;
+  return most < queue.left.size() ? std::optional(most) : std::nullopt;
+}
+
+void QueuedClusters::open_gap(std::size_t strand, std::span<const Time> delays) {
+  Queue& queue = queues_[strand];
+  queue.left.begin += queue.planned;
+  queue.delays.assign(delays.begin(), delays.end());
+}
+
+}  // namespace tilesim

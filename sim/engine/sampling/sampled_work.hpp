@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+
+#include "sim/program/repeats/outline.hpp"
+#include "sim/program/repeats/repetition.hpp"
+
+namespace tilesim {
+
+// A sequence of items, and the lanes that take them in turn: a queue of clusters with its places on
+// PEs, or the rounds of one cluster's loops. In a wave, each lane takes one item.
+struct Strand {
+  // Those that have not begun, and could be left out.
+  Span<Count> items;
+  Span<std::size_t> lanes;
+};
+
+// Work of which a `WaveSampler` may leave out a part.
+class SampledWork {
+ public:
+  virtual std::vector<Strand> strands() const = 0;
+  virtual std::optional<Outline> outline(std::size_t strand, Count item) const = 0;
+  // Then no item can be taken to be like its neighbours.
+  virtual bool reads_tables() const = 0;
+  // Whether the strands may be one sequence that is dealt out to them, as to persistent blocks.
+  virtual bool may_be_dealt_out() const { return false; }
+  // False if the order in which the lanes end decides what each does next. No estimate of their
+  // paces is good enough for that.
+  virtual bool may_drift() const { return true; }
+  // Whether nothing else has run beside it since then.
+  virtual bool is_alone_since(Time /*since*/) const { return true; }
+
+  // How many of a strand's next items can be left out, up to `most`. Absent if none ever can.
+  virtual std::optional<Count> plan_gap(std::size_t strand, Count most) = 0;
+  // Leaves out what was planned, and holds up each lane's next item.
+  virtual void open_gap(std::size_t strand, std::span<const Time> delays) = 0;
+
+ protected:
+  ~SampledWork() = default;
+};
+
+}  // namespace tilesim
