@@ -9,14 +9,14 @@ BlockPlacer::BlockPlacer(const std::vector<Span<int>>& cubes, Count blocks_per_p
     : cluster_size_(static_cast<std::size_t>(cluster_size)),
       first_member_(cubes.front().begin),
       cube_of_(static_cast<std::size_t>(cubes.back().end - first_member_)),
-      free_(cubes.size()) {
+      free_(cluster_size == 1 ? 1 : cubes.size()) {
   std::vector<int> round;
   const int largest = std::ranges::max(cubes, {}, &Span<int>::size).size();
   for (int begin = 0; begin < largest; begin += cluster_size) {
     for (std::size_t cube = 0; cube < cubes.size(); ++cube) {
       for (int slot = begin; slot < std::min(begin + cluster_size, cubes[cube].size()); ++slot) {
         round.push_back(cubes[cube].begin + slot);
-        cube_of_[static_cast<std::size_t>(round.back() - first_member_)] = cube;
+        cube_of_[static_cast<std::size_t>(round.back() - first_member_)] = cube % free_.size();
       }
     }
   }

@@ -34,6 +34,7 @@ class BlockPlacer {
 
   std::size_t cluster_size_;
   int first_member_;
+  // For lone blocks, all cubes count as one.
   std::vector<std::size_t> cube_of_;
   std::vector<std::deque<Place>> free_;
   Count next_ticket_ = 0;

@@ -83,7 +83,8 @@ class Actor : public sc_core::sc_module {
   Timeline& timeline_;
   Count rank_;
   Time due_ = kNever;
-  sc_core::sc_event alarm_;
+  // Named, since SystemC is slow to make a name up.
+  sc_core::sc_event alarm_{"alarm"};
 };
 
 }  // namespace tilesim

@@ -288,7 +288,7 @@ Bytes DmaChannel::add_padding(const Transfer& transfer, Cycles& port, Cycles& fi
   }
   const Count requests = std::max<Count>(
       cost.requests(cost.spec->box) -
-          (gathered == nullptr ? cost.requests(transfer.extent) : gathered->requests),
+          (gathered == nullptr ? cost.requests(transfer.extent) : gathered->requests(cost)),
       0);
   port += cost.request * real(requests);
   filling += cost.padding_scratchpad * cost.bytes_of(outside).real();

@@ -7,7 +7,6 @@ GatheredBoxes::GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost)
   boxes.reserve(runs.size());
   const auto add = [&](const Box& box) {
     elements += box.extent.area();
-    requests += cost.requests(box.extent);
     Box* last = boxes.empty() ? nullptr : &boxes.back();
     if (last != nullptr && last->matrix == box.matrix && last->at.column == box.at.column &&
         last->extent.columns == box.extent.columns &&
@@ -25,16 +24,25 @@ GatheredBoxes::GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost)
     }
     while (left > 0) {
       const Count line = address / matrix.columns;
-      const Offset at{line % matrix.rows, address - line * matrix.columns};
+      const Count place = line < matrix.rows ? 0 : line / matrix.rows;
+      const Offset at{line - place * matrix.rows, address - line * matrix.columns};
       const Extent extent =
           at.column == 0 && left >= matrix.columns
               ? Extent{std::min(left / matrix.columns, matrix.rows - at.row), matrix.columns}
               : Extent{1, std::min(left, matrix.columns - at.column)};
-      add({line / matrix.rows, at, extent});
+      add({place, at, extent});
       address += extent.area();
       left -= extent.area();
     }
   }
+}
+
+Count GatheredBoxes::requests(const CopyCost& cost) const {
+  Count all = 0;
+  for (const Box& box : boxes) {
+    all += cost.requests(box.extent);
+  }
+  return all;
 }
 
 }  // namespace tilesim

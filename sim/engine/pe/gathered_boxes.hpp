@@ -17,11 +17,12 @@ struct GatheredBoxes {
 
   GatheredBoxes(const std::vector<Run>& runs, const CopyCost& cost);
 
+  Count requests(const CopyCost& cost) const;
+
   std::vector<Box> boxes;
   // Those before this one have been started.
   std::size_t next = 0;
   Count elements = 0;
-  Count requests = 0;
 };
 
 }  // namespace tilesim

@@ -29,6 +29,9 @@ void Pe::start(Block& block, Moment start) {
     role.time = start.time;
     role.trail = start.trail;
     role.verb = role.cursor.advance();
+    if (context_.sources) {
+      context_.sources->start(role);
+    }
     role.seniority = roles_started_++;
     roles_.push_back(&role);
     ready_.push(role);
@@ -111,7 +114,7 @@ bool Pe::run(RoleRun& role) {
       return false;
     }
     if (is_watched) [[unlikely]] {
-      tell_observer(role);
+      note_reached(role);
     }
     if (execute_next(role)) [[likely]] {
       role.verb = role.cursor.advance();
@@ -124,7 +127,7 @@ bool Pe::run(RoleRun& role) {
 }
 
 [[gnu::noinline]] void Pe::end(RoleRun& role) {
-  tell_observer(role);
+  note_reached(role);
   std::erase(roles_, &role);
   std::erase_if(in_line_, [&](const InLineWork& work) { return work.role == &role; });
   if (std::get<const RoleRun*>(last_sums_) == &role) {
@@ -136,16 +139,20 @@ bool Pe::run(RoleRun& role) {
   context_.finish(*role.block->cluster, last.time);
 }
 
-[[gnu::noinline]] void Pe::tell_observer(RoleRun& role) const {
-  if (context_.sources) [[unlikely]] {
-    context_.sources->reach(role, stands_for_);
+void Pe::note_reached(RoleRun& role) const {
+  if (role.clocks != nullptr) {
+    SourceClock::reach(role, stands_for_);
   }
   if (context_.observer != nullptr) [[unlikely]] {
-    const auto index = static_cast<std::size_t>(&role - role.block->roles.data());
-    context_.observer->role_reaches(
-        {member_, role.block->index, index},
-        role.verb == Verb::Return ? nullptr : &role.cursor.instruction(), role.time);
+    tell_observer(role);
   }
+}
+
+[[gnu::noinline]] void Pe::tell_observer(RoleRun& role) const {
+  const auto index = static_cast<std::size_t>(&role - role.block->roles.data());
+  context_.observer->role_reaches({member_, role.block->index, index},
+                                  role.verb == Verb::Return ? nullptr : &role.cursor.instruction(),
+                                  role.time);
 }
 
 void Pe::pass_time(RoleRun& role, PeState state, Time until) {
@@ -301,8 +308,10 @@ bool Pe::execute(RoleRun& role, const Mma& mma) {
   }
   ledger_.mark(PeState::Matrix, role.time, done + tail);
   auto& running = role.mmas_done;
-  running.erase(running.begin(),
-                std::ranges::find_if(running, [&](Moment end) { return end.time > role.time; }));
+  if (running.size() == running.capacity()) {
+    running.erase(running.begin(),
+                  std::ranges::find_if(running, [&](Moment end) { return end.time > role.time; }));
+  }
   running.push_back(
       {done + tail, tail > Time::zero() ? path.add(trail, Cause::MatrixTail, done) : trail});
   const Time issued = role.time + clock.time(cost.issue);

@@ -73,6 +73,7 @@ class Pe : public Actor {
   bool execute_next(RoleRun& role);
   bool execute_rare(RoleRun& role);
   void end(RoleRun& role);
+  void note_reached(RoleRun& role) const;
   void tell_observer(RoleRun& role) const;
   void park(RoleRun& role, Parked reason, PeState state);
   void arrive_here(Block& block, BarrierId barrier, Moment when);
@@ -85,7 +86,7 @@ class Pe : public Actor {
 
   // pe_sharing.cpp. `alone` is how long the role's own warps need to issue the work.
   void work_in_line(RoleRun& role, const UnitWork& work, Cycles alone, PeState state);
-  // Returns the time that `mine` loses.
+  // Returns the time that `mine` loses, and forgets work that is over.
   Time meet_others(const InLineWork& mine);
   void yield_to_mma(Time now, Time from, Time to);
   void postpone(InLineWork& work, Time end, Time now);

@@ -27,10 +27,6 @@ Time lost(Time work, Time window, double share) {
   if (context_.costs->warp_interval > Cycles(0) && own > Cycles(0)) {
     const double issue_share = context_.machine.pe.matrix.issue_share;
     const double rate = 1 / own.real();
-    // No role is more than a picosecond behind the simulation.
-    std::erase_if(in_line_, [&, over = now() - Time(1)](const InLineWork& other) {
-      return other.end < over || other.role == &role;
-    });
     InLineWork mine{.role = &role,
                     .start = role.time,
                     .length = clock.time(own),
@@ -71,8 +67,14 @@ Time lost(Time work, Time window, double share) {
 // Two pieces of work wait for each other whenever both want the same unit.
 Time Pe::meet_others(const InLineWork& mine) {
   Time waited{};
-  for (InLineWork& theirs : in_line_) {
-    if (theirs.end > mine.start) {
+  // No role is more than a picosecond behind the simulation.
+  const Time over = now() - Time(1);
+  for (std::size_t index = in_line_.size(); index-- > 0;) {
+    InLineWork& theirs = in_line_[index];
+    if (theirs.end < over || theirs.role == mine.role) {
+      theirs = in_line_.back();
+      in_line_.pop_back();
+    } else if (theirs.end > mine.start) {
       const double part_left = ratio(theirs.end - mine.start, theirs.end - theirs.start);
       const double clash =
           std::inner_product(mine.use.begin(), mine.use.end(), theirs.use.begin(), 0.0);

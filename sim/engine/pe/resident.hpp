@@ -31,11 +31,12 @@ struct RoleRun {
   double per_warp = 1;
   // How many roles the PE had started before it.
   Count seniority = 0;
-  // Where the time since then is to be added, if time is kept by statement.
+  // If time is kept by statement: the sum for each operation, and the one that runs since when.
+  double* clocks = nullptr;
   double* clocked = nullptr;
   Time clocked_until{};
   Cursor cursor;
-  // When each of its asynchronous MMAs ends that may not have yet, in order.
+  // When its latest asynchronous MMAs end, in order. All that are unfinished are among them.
   boost::container::small_vector<Moment, 4> mmas_done{};
   PeState parked_state = PeState::Idle;
   Time parked_at{};

@@ -11,16 +11,17 @@ class SourceClock {
  public:
   void begin_launch(const LaunchCode& code);
 
-  // The role has left its last instruction, or tries it again.
-  void reach(RoleRun& role, Count times) {
-    if (role.clocked != nullptr) {
-      *role.clocked += real((role.time - role.clocked_until).count()) * real(times);
-    }
-    role.clocked_until = role.time;
+  void start(RoleRun& role) {
     const auto index = static_cast<std::size_t>(&role - role.block->roles.data());
-    role.clocked = role.verb == Verb::Return
-                       ? nullptr
-                       : &launches_.back()[index].times[role.cursor.position()];
+    role.clocked = role.clocks = launches_.back()[index].times.data();
+    role.clocked_until = role.time;
+  }
+
+  // The role is at an instruction, for the first time or again; or it has ended.
+  static void reach(RoleRun& role, Count times) {
+    *role.clocked += real((role.time - role.clocked_until).count()) * real(times);
+    role.clocked_until = role.time;
+    role.clocked = role.verb == Verb::Return ? nullptr : role.clocks + role.cursor.position();
   }
 
   std::vector<SourceTime> shares(const Program& program) const;
