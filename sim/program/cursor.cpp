@@ -28,7 +28,11 @@ LaunchCode::LaunchCode(const Program& program, const Launch& launch, bool for_va
 }
 
 Cursor::Cursor(const RoleCode& code, BlockIndex block)
-    : code_(&code), next_(code.operations.data()), registers_(code.registers), block_(block) {
+    : code_(&code), next_(code.operations.data()), registers_(code.registers) {
+  move_to(block);
+}
+
+void Cursor::move_to(BlockIndex block) {
   at(RoleCode::kCluster) = block.cluster;
   at(RoleCode::kRank) = block.rank;
 }
@@ -58,7 +62,7 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
       code_->statements[static_cast<std::size_t>(&operation - code_->operations.data())]->place();
   throw InputError(fmt::format("{}: in cluster {}, {}",
                                source.empty() ? "the tile program" : printable(source),
-                               block_.cluster, problem));
+                               at(RoleCode::kCluster), problem));
 }
 
 [[gnu::flatten]] Verb Cursor::steer() {

@@ -43,6 +43,9 @@ class Cursor {
   // For code that issues nothing, and may go round sixteen times as often.
   Cursor(const RoleCode& code, BlockIndex block);
 
+  // Before its first instruction, a cursor can be given to another block.
+  void move_to(BlockIndex block);
+
   // Goes on to the next instruction, and says what it is: `Return` at the end. Throws InputError,
   // with the statement's source, if a number has no value or a loop does not end; in a checked
   // program, also for an operand that is out of range.
@@ -135,7 +138,6 @@ class Cursor {
   // A bit for each depth of loop. Loops that are nested more deeply are not watched.
   std::uint64_t watched_ = 0;
   const LaunchCode* launch_ = nullptr;
-  BlockIndex block_;
   Instruction instruction_;
   std::vector<Count> arguments_;
   std::shared_ptr<std::vector<Run>> runs_;

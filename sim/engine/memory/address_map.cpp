@@ -1,5 +1,6 @@
 #include "sim/engine/memory/address_map.hpp"
 
+#include <bit>
 #include <cmath>
 #include <set>
 #include <tuple>
@@ -10,6 +11,9 @@
 
 namespace tilesim {
 namespace {
+
+constexpr std::size_t kShardsOfMember = 8;
+constexpr std::size_t kMostShardsKept = 1024;
 
 // The longest piece of a tensor. It lies in one controller, but however finely addresses are
 // interleaved, a chunk need not be cut into more pieces than there are controllers.
@@ -97,6 +101,10 @@ AddressMap::AddressMap(const Topology& topology, const Program& program, const S
     next_key += (is_placed ? static_cast<std::uint64_t>(tensor.extent.area()) : per_matrix) *
                 static_cast<std::uint64_t>(tensor.batch);
   }
+  if (std::ranges::any_of(layouts_, &Layout::is_placed)) {
+    const auto members = static_cast<std::size_t>(program.pes.size());
+    recent_.resize(std::min(std::bit_ceil(members * kShardsOfMember), kMostShardsKept));
+  }
 }
 
 Bytes AddressMap::address_of(TensorId id, Count matrix, Offset at, int member) const {
@@ -168,13 +176,28 @@ std::map<int, Bytes> AddressMap::holdings(TensorId id, bool replicas) const {
   return held;
 }
 
+const Shard& AddressMap::shard_at(TensorId id, Count matrix, Offset at, int member) const {
+  const auto holds = [](Span<Count> span, Count place) {
+    return place >= span.begin && place < span.end;
+  };
+  const std::array<Count, 3> asker{member, id.index, matrix};
+  RecentShard& recent = recent_[(static_cast<std::size_t>(member) * kShardsOfMember + id.index) &
+                                (recent_.size() - 1)];
+  if (recent.asker != asker || !holds(recent.shard.rows, at.row) ||
+      !holds(recent.shard.columns, at.column)) {
+    const Tensor& tensor = program_.tensors[id];
+    recent = {asker, program_.pes.shard_at(at.row, at.column, member, tensor.extent_of(matrix),
+                                           *tensor.placement, matrix, tensor.batch)};
+  }
+  return recent.shard;
+}
+
 // A shard has granules of its own, counted from its corner and named by their first elements.
 [[gnu::noinline]] Piece AddressMap::placed_piece(TensorId id, Count matrix, Offset at,
                                                  Extent wanted, int member) const {
   const Tensor& tensor = program_.tensors[id];
   const Layout& layout = layouts_[id.index];
-  const Shard shard = program_.pes.shard_at(at.row, at.column, member, tensor.extent_of(matrix),
-                                            *tensor.placement, matrix, tensor.batch);
+  const Shard& shard = shard_at(id, matrix, at, member);
   const Count row = at.row - (at.row - shard.rows.begin) % layout.rows;
   const Count column = at.column - (at.column - shard.columns.begin) % layout.columns;
   const Corner& corner =

@@ -87,6 +87,13 @@ class AddressMap {
     }
   };
 
+  struct RecentShard {
+    // The member, the tensor and the matrix.
+    std::array<Count, 3> asker;
+    Shard shard;
+  };
+
+  const Shard& shard_at(TensorId id, Count matrix, Offset at, int member) const;
   Piece placed_piece(TensorId id, Count matrix, Offset at, Extent wanted, int member) const;
   // The memories, SRAMs or scratchpads of some members.
   std::span<const int> homes_of(const Tensor& tensor, Span<int> members) const;
@@ -103,6 +110,8 @@ class AddressMap {
 
   const Program& program_;
   std::vector<Layout> layouts_;
+  // A PE's next piece of a tensor mostly lies in the same shard as its last.
+  mutable std::vector<RecentShard> recent_;
   // Those of the program's PEs, and where each member's are among them.
   struct Homes {
     std::vector<int> all;
