@@ -38,6 +38,17 @@ Bytes l1_capacity(const ScratchpadSpec& scratchpad, const Launch& launch,
          (launch.footprint.scratchpad + scratchpad.reserved) * occupancy.blocks_per_pe;
 }
 
+Cluster fresh_cluster(const LaunchCode& code) {
+  const Launch& launch = code.launch();
+  Block block{.barriers = std::vector<BarrierState>(launch.barriers.size())};
+  for (const Role& role : launch.roles) {
+    block.roles.push_back(
+        {.per_warp = 1 / real(role.warps), .cursor = {code, block.roles.size(), {}}});
+  }
+  return {.blocks = std::vector(static_cast<std::size_t>(launch.cluster_size), block),
+          .unfinished = launch.cluster_size * static_cast<int>(launch.roles.size())};
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const sc_core::sc_module_name& name, Timeline& timeline, RunContext& context,
@@ -106,6 +117,7 @@ void Dispatcher::begin_launch() {
   context_.launch = &launch;
   context_.costs = &costs_.emplace(machine, program_, launch);
   code_.emplace(program_, launch, context_.observer != nullptr);
+  fresh_ = fresh_cluster(*code_);
   context_.locks.clear();
   if (context_.sources) {
     context_.sources->begin_launch(*code_);
@@ -240,7 +252,7 @@ void Dispatcher::retire_ended() {
         placer->release(block.pe->member());
       }
     }
-    resident_.erase(cluster);
+    spare_.push_back(resident_.extract(cluster));
     ending_.erase(ending_.begin());
   }
 }
@@ -272,26 +284,30 @@ Time Dispatcher::jitter(Count event) const {
   return scaled(jitter_, scattered(static_cast<std::uint64_t>(event)));
 }
 
+Cluster& Dispatcher::make_resident(Count index) {
+  if (spare_.empty()) {
+    return resident_.try_emplace(resident_.end(), index, fresh_)->second;
+  }
+  spare_.back().key() = index;
+  Cluster& cluster = resident_.insert(resident_.end(), std::move(spare_.back()))->second;
+  spare_.pop_back();
+  return cluster = fresh_;
+}
+
 void Dispatcher::start_cluster(Count index, std::size_t lane, Time start, Cause held_by) {
-  const Launch& launch = *context_.launch;
-  Cluster& cluster = resident_.try_emplace(resident_.end(), index)->second;
+  Cluster& cluster = make_resident(index);
   cluster.lane = lane;
-  cluster.blocks.resize(members_.size());
-  cluster.unfinished = launch.cluster_size * static_cast<int>(launch.roles.size());
   for (std::size_t rank = 0; rank < members_.size(); ++rank) {
     Block& block = cluster.blocks[rank];
     block.pe = find_pe(pes_, members_[rank]);
     block.cluster = &cluster;
     block.index = {index, static_cast<int>(rank)};
-    block.barriers.resize(launch.barriers.size());
-    block.roles.reserve(launch.roles.size());
-    for (const Role& role : launch.roles) {
-      block.roles.push_back({.block = &block,
-                             .per_warp = 1 / static_cast<double>(role.warps),
-                             .cursor = {*code_, block.roles.size(), block.index}});
+    for (RoleRun& role : block.roles) {
+      role.block = &block;
+      role.cursor.move_to(block.index);
       // Multicasts are planned from every round of a role's loops.
       if (sampling_ && context_.multicaster == nullptr) {
-        block.roles.back().cursor.watch(&*sampling_);
+        role.cursor.watch(&*sampling_);
       }
     }
     const Time reached = launch_sent_ + delays_.of(program_.pes.pe(members_[rank]));

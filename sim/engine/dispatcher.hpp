@@ -67,6 +67,7 @@ class Dispatcher : public Actor {
   // Starts clusters for as long as there is room, no earlier than `earliest`.
   void dispatch(Time earliest);
   void dispatch(Queue& queue, Time earliest);
+  Cluster& make_resident(Count index);
   // `held_by` is what kept it from starting as soon as there was room.
   void start_cluster(Count index, std::size_t lane, Time start, Cause held_by);
   // Real blocks do not start and end in perfect order, and so drift out of step.
@@ -96,6 +97,10 @@ class Dispatcher : public Actor {
   bool read_back_ = false;
   std::vector<int> members_;
   std::map<Count, Cluster> resident_;
+  // What each cluster of the launch starts as, and those that have ended, whose memory is used
+  // again.
+  Cluster fresh_;
+  std::vector<std::map<Count, Cluster>::node_type> spare_;
   // Clusters whose end is known but may not have come yet.
   std::multimap<Time, Count> ending_;
   std::optional<LaunchSampling> sampling_;
