@@ -39,17 +39,39 @@ std::optional<Count> result_of(const Index::Node& node, std::span<const Count> a
 
 }  // namespace
 
-Lockstep::Lockstep(const Role& role) : body_(slice_of(role.body)), depth_(nesting_of(body_)) {}
+Lockstep::Lockstep(const Role& role) : head_(slice_of(role.body)), depth_(nesting_of(head_)) {
+  for (; !head_.empty(); head_.pop_back()) {
+    bool names_others = false;
+    std::set<const Storage*> read;
+    const std::span last(&head_.back(), 1);
+    for_each_statement(last, [&](const Statement& one) {
+      names_others = names_others || (one.verb >= Verb::SetLock && one.verb <= Verb::Update);
+      for (const Index& operand : one.operands) {
+        for_each_storage(operand, [&](const auto& storage) { read.insert(storage.get()); });
+      }
+    });
+    if (names_others || read.contains(cluster_index().node().storage.get())) {
+      break;
+    }
+    read_by_tail_.merge(read);
+    tail_.push_back(std::move(head_.back()));
+  }
+  std::ranges::reverse(tail_);
+}
 
-Likeness Lockstep::compare(const TwinValue& cluster, int rank, int unrolled, Count effort,
-                           const Judge& judge) {
+Likeness Lockstep::compare(const Pair& blocks, int unrolled, Count effort, const Judge& judge) {
   variables_.clear();
-  variable(*cluster_index().node().storage) = cluster;
-  variable(*rank_index().node().storage) = TwinValue::same(rank);
+  variable(*cluster_index().node().storage) = blocks.cluster;
+  variable(*rank_index().node().storage) = TwinValue::same(blocks.rank);
   judge_ = &judge;
   effort_ = effort;
   verdict_ = Likeness::Alike;
-  walk(body_, unrolled);
+  const auto differs = [&](const Variables::value_type& one) {
+    return one.second.shift != 0 && read_by_tail_.contains(one.first);
+  };
+  if (walk(head_, unrolled) && (!blocks.are_replicas || std::ranges::any_of(variables_, differs))) {
+    walk(tail_, unrolled);
+  }
   return verdict_;
 }
 
@@ -256,7 +278,8 @@ bool Lockstep::repeat(const Statement& loop, int unrolled) {
 
 // Whatever the loop sets may be anything, but is taken to keep its shift until a round shows that
 // it does not.
-bool Lockstep::summarise(const Statement& loop, const std::function<bool()>& begin_round) {
+template <class BeginRound>
+bool Lockstep::summarise(const Statement& loop, const BeginRound& begin_round) {
   boost::container::small_vector<Variables::value_type, kUsualOperands> carried;
   for_each_statement(loop.body, [&](const Statement& one) {
     if (one.target) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -20,15 +21,21 @@ class Lockstep {
   // Judges an instruction that has addresses. Its other operands are alike.
   using Judge = std::function<Likeness(const Statement&, std::span<const TwinValue>)>;
 
+  struct Pair {
+    TwinValue cluster;
+    int rank;
+    // Whether the first's copies have been judged, and the second's are right at the same places.
+    bool are_replicas;
+  };
+
   explicit Lockstep(const Role& role);
 
-  bool is_empty() const { return body_.empty(); }
+  bool is_empty() const { return head_.empty() && tail_.empty(); }
   // Of the deepest nest of loops.
   int depth() const { return depth_; }
 
   // The outer `unrolled` levels of loops go round by round. It gives up after `effort` operations.
-  Likeness compare(const TwinValue& cluster, int rank, int unrolled, Count effort,
-                   const Judge& judge);
+  Likeness compare(const Pair& blocks, int unrolled, Count effort, const Judge& judge);
 
  private:
   using Variables = std::vector<std::pair<const Storage*, TwinValue>>;
@@ -45,11 +52,15 @@ class Lockstep {
   bool count(const Statement& loop, int unrolled);
   bool repeat(const Statement& loop, int unrolled);
   // Any number of rounds at once. `begin_round` is false if the proof has failed.
-  bool summarise(const Statement& loop, const std::function<bool()>& begin_round);
+  template <class BeginRound>
+  bool summarise(const Statement& loop, const BeginRound& begin_round);
   bool require_alike(std::optional<Count> shift);
   bool holds(Likeness likeness);
 
-  std::vector<Statement> body_;
+  // The tail names no cluster, lock, word or peer, so it is alike if what it reads is.
+  std::vector<Statement> head_;
+  std::vector<Statement> tail_;
+  std::set<const Storage*> read_by_tail_;
   int depth_ = 0;
   Variables variables_;
   std::vector<TwinValue> operands_;

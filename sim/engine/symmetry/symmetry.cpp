@@ -268,10 +268,14 @@ class TwinFinder {
     for (Count offset = 0; offset < first.clusters.size(); ++offset) {
       const TwinValue cluster =
           TwinValue::of(first.clusters.begin + offset, second.clusters.begin + offset);
+      const bool are_replicas =
+          cluster.shift != 0 &&
+          std::ranges::equal(first.parts, second.parts, {}, &Territory::Part::corner,
+                             &Territory::Part::corner);
       for (int rank = 0; rank < launch_.cluster_size; ++rank) {
         for (std::size_t role = 0; role < roles_.size();) {
           const Likeness likeness =
-              roles_[role].compare(cluster, rank, unrolled[role], effort, judge);
+              roles_[role].compare({cluster, rank, are_replicas}, unrolled[role], effort, judge);
           if (likeness == Likeness::Alike) {
             ++role;
           } else if (likeness == Likeness::Unlike || ++unrolled[role] > roles_[role].depth()) {

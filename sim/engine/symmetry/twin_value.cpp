@@ -18,17 +18,11 @@ ValueRange over_corners(Index::Operator op, ValueRange a, ValueRange b) {
   return all;
 }
 
-ValueRange sum_of(ValueRange a, ValueRange b) {
-  const bool overflows = __builtin_add_overflow(a.low, b.low, &a.low) ||
-                         __builtin_add_overflow(a.high, b.high, &a.high);
-  return overflows ? ValueRange{} : a;
-}
-
 ValueRange range_after(Index::Operator op, ValueRange a, ValueRange b) {
   using enum Index::Operator;
   switch (op) {
     case Add:
-      return sum_of(a, b);
+      return a + b;
     case Divide:
     case DivideUp:
       return b.low > 0 ? over_corners(op, a, b) : ValueRange{};
@@ -71,10 +65,6 @@ std::optional<Count> shift_after(Index::Operator op, const TwinValue& a, const T
 
 }  // namespace
 
-ValueRange TwinValue::second() const {
-  return shift ? sum_of(range, {*shift, *shift}) : ValueRange{};
-}
-
 std::optional<bool> truth_in(ValueRange range) {
   if (range.low > 0 || range.high < 0) {
     return true;
@@ -83,6 +73,10 @@ std::optional<bool> truth_in(ValueRange range) {
 }
 
 TwinValue apply(Index::Operator op, const TwinValue& a, const TwinValue& b) {
+  if (Count shift = 0; op == Index::Operator::Add && a.shift && b.shift &&
+                       !__builtin_add_overflow(*a.shift, *b.shift, &shift)) {
+    return {a.range + b.range, shift};
+  }
   if (a.is_known() && b.is_known()) {
     const std::optional<Count> first = apply(op, a.range.low, b.range.low);
     const bool are_same = a.shift == 0 && b.shift == 0;

@@ -16,6 +16,11 @@ struct ValueRange {
   ValueRange joined(ValueRange other) const {
     return {std::min(low, other.low), std::max(high, other.high)};
   }
+  friend ValueRange operator+(ValueRange a, ValueRange b) {
+    const bool overflows = __builtin_add_overflow(a.low, b.low, &a.low) ||
+                           __builtin_add_overflow(a.high, b.high, &a.high);
+    return overflows ? ValueRange{} : a;
+  }
 };
 
 // What is known of a number at the same point of two blocks: its range in the first, and how much
@@ -36,7 +41,7 @@ struct TwinValue {
   static TwinValue any_alike() { return {{}, 0}; }
 
   bool is_known() const { return range.is_point() && shift; }
-  ValueRange second() const;
+  ValueRange second() const { return shift ? range + ValueRange{*shift, *shift} : ValueRange{}; }
   // Of one that may be either of two.
   TwinValue joined(const TwinValue& other) const {
     return {range.joined(other.range), shift == other.shift ? shift : std::nullopt};
