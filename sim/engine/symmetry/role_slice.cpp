@@ -1,6 +1,6 @@
 #include "sim/engine/symmetry/role_slice.hpp"
 
-#include <set>
+#include "sim/program/program_slice.hpp"
 
 namespace tilesim {
 namespace {
@@ -8,94 +8,75 @@ namespace {
 class RoleSlicer {
  public:
   explicit RoleSlicer(const std::vector<Statement>& body) {
-    for (std::size_t known = 0; by_cluster_.size() + needed_.size() > known;) {
-      known = by_cluster_.size() + needed_.size();
-      for_each_statement(body, [&](const Statement& statement) { follow(statement); });
+    for (std::size_t known = 0; by_cluster_.size() > known;) {
+      known = by_cluster_.size();
+      for_each_statement(body, [&](const Statement& one) {
+        if (one.verb == Verb::For) {
+          counters_.insert(one.target.get());
+        }
+        if (one.target && depends_on_cluster(one.operands)) {
+          by_cluster_.insert(one.target.get());
+        }
+      });
     }
   }
 
-  std::vector<Statement> sliced(const std::vector<Statement>& statements) const {
-    std::vector<Statement> kept;
-    for (const Statement& one : statements) {
-      if (matters(one)) {
-        Statement& cut = kept.emplace_back(
-            Statement{one.verb, one.operands, one.target, sliced(one.body), sliced(one.otherwise)});
-        for (std::size_t operand = 0; operand < cut.operands.size(); ++operand) {
-          cut.operands[operand] = is_kept(one, operand) ? one.operands[operand] : 0;
-        }
-        // Even a gathered copy whose runs are all alike must show that it is gathered.
-        if (one.verb == Verb::Copy && !one.body.empty() && cut.body.empty()) {
-          cut.body.push_back({Verb::Run});
-        }
+  // The operands, with 0 for those that do not matter.
+  std::optional<std::vector<Index>> of_interest(const Statement& one) const {
+    if (one.verb >= Verb::Assign) {
+      const bool matters = one.verb == Verb::Assign ? counters_.contains(one.target.get())
+                                                    : depends_on_cluster(one.operands);
+      return matters ? std::optional(one.operands) : std::nullopt;
+    }
+    std::vector<Index> kept(one.operands.size());
+    bool any = false;
+    // The arguments of vector work change values, and no time.
+    for (std::size_t place = 0; place < (one.verb == Verb::Vector ? 2 : kept.size()); ++place) {
+      if (is_address(one.verb, place) || (one.verb == Verb::Copy && place < 2) ||
+          depends_on_cluster({&one.operands[place], 1})) {
+        kept[place] = one.operands[place];
+        any = true;
       }
     }
-    return kept;
+    return any ? std::optional(kept) : std::nullopt;
   }
 
  private:
-  bool depends_on_cluster(const Index& index) const {
+  bool depends_on_cluster(std::span<const Index> operands) const {
     bool depends = false;
-    for_each_storage(index, [&](const auto& storage) {
-      depends = depends || by_cluster_.contains(storage.get());
-    });
+    for (const Index& operand : operands) {
+      for_each_storage(operand, [&](const auto& storage) {
+        depends = depends || by_cluster_.contains(storage.get());
+      });
+    }
     return depends;
   }
 
-  bool is_kept(const Statement& statement, std::size_t operand) const {
-    // The arguments of vector work change values, and no time.
-    if (statement.verb == Verb::Vector && operand >= 2) {
-      return false;
-    }
-    const bool names_spec =
-        operand < 2 && (statement.verb == Verb::Copy || statement.verb == Verb::Send ||
-                        statement.verb == Verb::Receive);
-    return statement.verb >= Verb::Assign || names_spec || is_address(statement.verb, operand) ||
-           depends_on_cluster(statement.operands[operand]);
-  }
-
-  bool matters(const Statement& statement) const {
-    if (statement.verb == Verb::Return || needed_.contains(statement.target.get())) {
-      return true;
-    }
-    if (statement.verb == Verb::Assign) {
-      return false;
-    }
-    for (std::size_t operand = 0; operand < statement.operands.size(); ++operand) {
-      if (statement.verb < Verb::Assign ? is_kept(statement, operand)
-                                        : depends_on_cluster(statement.operands[operand])) {
-        return true;
-      }
-    }
-    const auto inner_matters = [&](const Statement& one) { return matters(one); };
-    return std::ranges::any_of(statement.body, inner_matters) ||
-           std::ranges::any_of(statement.otherwise, inner_matters);
-  }
-
-  void follow(const Statement& statement) {
-    const bool is_needed = matters(statement);
-    // A loop's body may set its counter.
-    if (is_needed && statement.verb == Verb::For) {
-      needed_.insert(statement.target.get());
-    }
-    for (std::size_t operand = 0; operand < statement.operands.size(); ++operand) {
-      const Index& index = statement.operands[operand];
-      if (statement.target && depends_on_cluster(index)) {
-        by_cluster_.insert(statement.target.get());
-      }
-      if (is_needed && is_kept(statement, operand)) {
-        for_each_storage(index, [&](const auto& storage) { needed_.insert(storage.get()); });
-      }
-    }
-  }
-
   std::set<const Storage*> by_cluster_{cluster_index().node().storage.get()};
-  std::set<const Storage*> needed_;
+  std::set<const Storage*> counters_;
 };
+
+std::vector<Statement> kept_by(const ProgramSlice& slice,
+                               const std::vector<Statement>& statements) {
+  std::vector<Statement> kept;
+  for (const Statement& one : statements) {
+    if (slice.matters(one)) {
+      kept.push_back({one.verb, slice.operands_of(one), one.target, kept_by(slice, one.body),
+                      kept_by(slice, one.otherwise)});
+      // Even a gathered copy whose runs are all alike must show that it is gathered.
+      if (one.verb == Verb::Copy && !one.body.empty() && kept.back().body.empty()) {
+        kept.back().body.push_back({Verb::Run});
+      }
+    }
+  }
+  return kept;
+}
 
 }  // namespace
 
 std::vector<Statement> slice_of(const std::vector<Statement>& body) {
-  return RoleSlicer(body).sliced(body);
+  const RoleSlicer slicer(body);
+  return kept_by(ProgramSlice(body, std::bind_front(&RoleSlicer::of_interest, &slicer)), body);
 }
 
 }  // namespace tilesim
