@@ -3,7 +3,6 @@
 #include <map>
 #include <ranges>
 #include <set>
-#include <utility>
 
 namespace tilesim {
 namespace {
@@ -92,6 +91,30 @@ bool is_like_the_one_before(const PeSet& pes, Span<int> sip, const std::vector<T
   });
 }
 
+// Adds those of a SIP that is like the one before, and whose shards lie further on.
+void repeat_corners(const PeSet& pes, Span<int> sip, const TensorCut& cut,
+                    std::vector<Offset>& corners) {
+  const Shard first = pes.shard_of(sip.begin, cut.extent, cut.placement);
+  const std::vector<Offset> before(corners.end() - sip.size(), corners.end());
+  for (const Offset corner : before) {
+    corners.push_back({corner.row - before[0].row + first.rows.begin,
+                       corner.column - before[0].column + first.columns.begin});
+  }
+}
+
+// Those that the steps read, in order.
+std::vector<std::size_t> builtins_in(const Mentions& mentions) {
+  std::vector<std::size_t> builtins;
+  for (std::size_t index = 0; index < names_of(Builtin{}).size(); ++index) {
+    // Each PE has a seat of its own in a collective.
+    if (mentions.names.contains(names_of(Builtin{})[index]) ||
+        (mentions.has_collective && static_cast<Builtin>(index) == Builtin::Pid)) {
+      builtins.push_back(index);
+    }
+  }
+  return builtins;
+}
+
 }  // namespace
 
 PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
@@ -115,15 +138,7 @@ PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
       cut_of_[index] = is_sharded && !cut.shows_corner ? std::optional(place) : std::nullopt;
     }
   }
-  std::vector<std::size_t> builtins;
-  for (std::size_t index = 0; index < names_of(Builtin{}).size(); ++index) {
-    // Each PE has a seat of its own in a collective.
-    if (mentions.names.contains(names_of(Builtin{})[index]) ||
-        (mentions.has_collective && static_cast<Builtin>(index) == Builtin::Pid)) {
-      builtins.push_back(index);
-    }
-  }
-
+  const std::vector<std::size_t> builtins = builtins_in(mentions);
   const PeSet& pes = bound.pes();
   corners_.resize(cuts.size());
   std::map<std::vector<Count>, std::size_t> known;
@@ -145,28 +160,15 @@ PeKinds::PeKinds(const BoundProgram& bound, const UserLaunch& launch)
     kinds_.resize(known.size(), {member, 0});
     kind_of_.push_back(static_cast<Count>(kind));
   };
-  // A SIP that is like the one before has the same kinds, and its shards lie further on.
-  const auto repeat = [&](Span<int> sip) {
-    const auto before = static_cast<std::size_t>(sip.begin - sip.size());
-    for (std::size_t cut = 0; cut < cuts.size(); ++cut) {
-      const Shard first = pes.shard_of(sip.begin, cuts[cut].extent, cuts[cut].placement);
-      std::vector<Offset>& corners = corners_[cut];
-      const Offset further{first.rows.begin - corners[before].row,
-                           first.columns.begin - corners[before].column};
-      for (std::size_t other = before; std::cmp_less(other, sip.begin); ++other) {
-        corners.push_back(
-            {corners[other].row + further.row, corners[other].column + further.column});
-      }
-    }
-    for (std::size_t other = before; std::cmp_less(other, sip.begin); ++other) {
-      kind_of_.push_back(kind_of_[other]);
-    }
-  };
   const bool tells_sips_apart =
       !builtins.empty() && static_cast<Builtin>(builtins.front()) <= Builtin::Sip;
   for (const Span<int> sip : pes.groups(Level::Sip)) {
     if (!tells_sips_apart && is_like_the_one_before(pes, sip, cuts)) {
-      repeat(sip);
+      const std::vector<Count> before(kind_of_.end() - sip.size(), kind_of_.end());
+      kind_of_.insert(kind_of_.end(), before.begin(), before.end());
+      for (std::size_t cut = 0; cut < cuts.size(); ++cut) {
+        repeat_corners(pes, sip, cuts[cut], corners_[cut]);
+      }
       continue;
     }
     for (int member = sip.begin; member < sip.end; ++member) {

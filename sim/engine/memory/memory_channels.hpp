@@ -22,7 +22,7 @@ class MemoryChannels {
   Time serve(Resource& whole, Time now, std::uint64_t key, Bytes bytes, Time service) {
     const Count bursts = ceil_div(bytes.count(), burst_.count());
     const Count channels = std::ssize(channels_);
-    if (bursts % channels != 0) {
+    if (is_watched_ && bursts % channels != 0) [[unlikely]] {
       note_uneven(key, now);
     }
     if (bursts * burst_.count() != bytes.count()) {
@@ -47,7 +47,10 @@ class MemoryChannels {
   }
 
   // Since the last call, the keys of the pieces for which it mattered what channel they started at.
-  std::optional<Span<std::uint64_t>> take_clashes() { return std::exchange(clashes_, {}); }
+  std::optional<Span<std::uint64_t>> take_clashes() {
+    is_watched_ = true;
+    return std::exchange(clashes_, {});
+  }
 
  private:
   // A piece that loads some channels more than others clashes with an earlier one of its kind.
@@ -61,6 +64,7 @@ class MemoryChannels {
     last_uneven_ = key;
   }
 
+  bool is_watched_ = false;
   std::uint64_t last_uneven_ = 0;
   std::optional<Span<std::uint64_t>> clashes_;
   Bytes burst_{1};

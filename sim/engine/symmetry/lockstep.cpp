@@ -59,7 +59,7 @@ Lockstep::Lockstep(const Role& role) : head_(slice_of(role.body)), depth_(nestin
   std::ranges::reverse(tail_);
 }
 
-Likeness Lockstep::compare(const Pair& blocks, int unrolled, Count effort, const Judge& judge) {
+Likeness Lockstep::compare(const Pair& blocks, int unrolled, Count& effort, const Judge& judge) {
   variables_.clear();
   variable(*cluster_index().node().storage) = blocks.cluster;
   variable(*rank_index().node().storage) = TwinValue::same(blocks.rank);
@@ -72,6 +72,7 @@ Likeness Lockstep::compare(const Pair& blocks, int unrolled, Count effort, const
   if (walk(head_, unrolled) && (!blocks.are_replicas || std::ranges::any_of(variables_, differs))) {
     walk(tail_, unrolled);
   }
+  effort = effort_;
   return verdict_;
 }
 

@@ -34,8 +34,9 @@ class Lockstep {
   // Of the deepest nest of loops.
   int depth() const { return depth_; }
 
-  // The outer `unrolled` levels of loops go round by round. It gives up after `effort` operations.
-  Likeness compare(const Pair& blocks, int unrolled, Count effort, const Judge& judge);
+  // The outer `unrolled` levels of loops go round by round. Each operation lowers `effort`, and at
+  // 0 it gives up.
+  Likeness compare(const Pair& blocks, int unrolled, Count& effort, const Judge& judge);
 
  private:
   using Variables = std::vector<std::pair<const Storage*, TwinValue>>;

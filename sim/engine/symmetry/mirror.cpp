@@ -111,6 +111,10 @@ void Mirror::wake_twins(const LaunchSymmetry& next) {
 }
 
 bool Mirror::take_clashes() const {
+  // Twin SIPs have the very same addresses.
+  if (running_->level == Level::Sip) {
+    return false;
+  }
   const Floorplan& floorplan = context_.memory.topology().floorplan;
   bool any = false;
   for (const TwinClass& one : running_->classes) {
@@ -124,8 +128,7 @@ bool Mirror::take_clashes() const {
 }
 
 void Mirror::check_addresses() const {
-  // Twin SIPs have the very same addresses.
-  if (is_open_ && running_->level != Level::Sip && take_clashes()) {
+  if (is_open_ && take_clashes()) {
     throw TwinsDiffer();
   }
 }

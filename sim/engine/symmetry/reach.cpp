@@ -1,5 +1,7 @@
 #include "sim/engine/symmetry/reach.hpp"
 
+#include <utility>
+
 namespace tilesim {
 namespace {
 
@@ -92,7 +94,7 @@ std::optional<Corner> ReachJudge::shift_of(TensorId id, const Corner& at) {
 Likeness ReachJudge::of_copy(const Statement& statement, std::span<const TwinValue> x) {
   const TwinValue index = apply(Index::Operator::Add, x[0], x[1]);
   if (!index.is_known() || index.range.low < 0 ||
-      index.range.low >= static_cast<Count>(launch_.copies.size())) {
+      std::cmp_greater_equal(index.range.low, launch_.copies.size())) {
     return doubt_about({&index, 1});
   }
   const CopySpec& spec = launch_.copies[{static_cast<std::uint16_t>(index.range.low)}];
