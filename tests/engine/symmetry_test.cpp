@@ -200,14 +200,16 @@ TEST(Symmetry, BundledOperationsGiveWhatExactGives) {
   int saved = 0;
   check_property(40, [&] {
     const Topology topology = machine_of_equal_sips();
+    // NOLINTBEGIN(bugprone-suspicious-missing-comma): some take two lines.
     const std::vector<std::string> shapes{
         "m: {64|100|256}, n: {768|770|1536}, k: {64|200}, {split_k: 1|split_k: 2|batch: 2}",
-        ("m: 256, n: 768, k: 256, kernel: generic_gemm, tile_m: 64, tile_n: 64, tile_k: 32, "
-         "stages: 2, warps: 4, schedule: {persistent|stream_k}"),
-        ("op: attention, batch: {1|3|12}, q_heads: 4, kv_heads: {1|4}, seq_q: {1|130}, "
-         "seq_kv: {130|300}, head_dim: 32, causal: {0|1}"),
+        "m: 256, n: 768, k: 256, kernel: generic_gemm, tile_m: 64, tile_n: 64, tile_k: 32, "
+        "stages: 2, warps: 4, schedule: {persistent|stream_k}",
+        "op: attention, batch: {1|3|12}, q_heads: 4, kv_heads: {1|4}, seq_q: {1|130}, "
+        "seq_kv: {130|300}, head_dim: 32, causal: {0|1}",
         "op: rowwise, function: {add|rms_norm}, m: {96|100|1200}, n: {64|1000}",
         "op: atomic_reduce, m: {192|200}, n: 64, k: 3, dtype: f32"};
+    // NOLINTEND(bugprone-suspicious-missing-comma)
     const std::string pairs = filled_in(
         shapes[static_cast<std::size_t>(pick_between(0, std::ssize(shapes) - 1))] +
         ", {cache: cold|cache: warm|duty: sustained}, sips: " + print(topology.machine.sip.count));

@@ -239,7 +239,7 @@ class TwinFinder {
 
   std::vector<Territory::Part> parts_of(Span<int> members) {
     std::vector<Territory::Part> parts(program_.tensors.size());
-    for (TensorId id{0}; id.index < program_.tensors.size(); ++id.index) {
+    for (TensorId id{0}; id.index < program_.tensors.size(); id = id + 1) {
       if (!is_used_[id.index]) {
         continue;
       }
@@ -299,7 +299,7 @@ class TwinFinder {
   }
 
   void settle(const Territory& own) {
-    for (TensorId id{0}; id.index < program_.tensors.size(); ++id.index) {
+    for (TensorId id{0}; id.index < program_.tensors.size(); id = id + 1) {
       if (const std::optional<Corner>& corner = own.parts[id.index].corner;
           corner && !program_.tensors[id].placement) {
         corners_[{id.index, sip_of(own.members.begin)}] = *corner;
