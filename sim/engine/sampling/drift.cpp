@@ -10,20 +10,23 @@ namespace {
 constexpr double kSlowestLane = 0.01;
 // In items. Lanes that share their items and are spread more widely than this are spread evenly.
 constexpr double kEvenSpread = 0.5;
+// In items, from the first lane to the last.
+constexpr double kMarkedGrowth = 0.1;
 
 double root_mean_square(const std::valarray<double>& values) {
   return std::sqrt((values * values).sum() / static_cast<double>(values.size()));
 }
 
-}  // namespace
-
-double joint_pace(std::span<const double> paces) {
+// Of lanes that share their work.
+double joint_pace(const std::vector<double>& paces, Span<std::size_t> lanes) {
   double speed = 0;
-  for (const double pace : paces) {
-    speed += 1 / pace;
+  for (std::size_t lane = lanes.begin; lane < lanes.end; ++lane) {
+    speed += 1 / paces[lane];
   }
-  return real(std::ssize(paces)) / speed;
+  return static_cast<double>(lanes.size()) / speed;
 }
+
+}  // namespace
 
 void Drift::measure(double waves) {
   Lane mean;
@@ -47,10 +50,7 @@ void Drift::measure(double waves) {
   lags_ -= origins_;
   lags_ -= lags_.sum() / real(std::ssize(lanes_));
   spreads_.push_back({waves - 1, root_mean_square(lags_)});
-  // clang-format off
-  if (getenv("SS")) fprintf(stderr, "  spread %.0f %.4f\n", waves, spreads_.back().size/pace_); // DEBUG
-  // clang-format on
-  while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
+    while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
     spreads_.pop_front();
   }
 }
@@ -82,6 +82,57 @@ std::vector<double> Drift::paces(double waves, const std::vector<Strand>& strand
     }
   }
   return paces;
+}
+
+bool Drift::grows(double waves, const std::vector<Strand>& strands) const {
+  const auto [quickest, slowest] = std::ranges::minmax(paces(waves, strands));
+  return (slowest - quickest) * waves > kMarkedGrowth * pace_;
+}
+
+std::vector<double> Drift::speeds(double waves, const std::vector<Strand>& strands) const {
+  const std::vector<double> all = paces(waves, strands);
+  std::vector<double> speeds;
+  speeds.reserve(strands.size());
+  for (const Strand& strand : strands) {
+    speeds.push_back(static_cast<double>(strand.lanes.size()) * pace_ / joint_pace(all, strand.lanes));
+  }
+  return speeds;
+}
+
+std::optional<Drift::Omission> Drift::leave_out(SampledWork& work, Count waves) {
+  const std::vector<Strand> strands = work.strands();
+  const std::vector<double> all = paces(real(waves), strands);
+  Omission omission;
+  std::vector<double> ends(all.size());
+  for (std::size_t index = 0; index < strands.size(); ++index) {
+    const Span<std::size_t> lanes = strands[index].lanes;
+    const auto width = static_cast<Count>(lanes.size());
+    const std::optional<Count> planned =
+        work.plan_gap(index, std::llround(real(waves) * pace_ / joint_pace(all, lanes)) * width);
+    if (planned.value_or(0) == 0) {
+      return std::nullopt;
+    }
+    omission.items += *planned;
+    for (std::size_t lane = lanes.begin; lane < lanes.end; ++lane) {
+      ends[lane] = all[lane] * real(*planned) / real(width);
+    }
+  }
+  const double first = std::ranges::min(ends);
+  for (std::size_t index = 0; index < strands.size(); ++index) {
+    const Span<std::size_t> lanes = strands[index].lanes;
+    std::vector<Time> delays;
+    for (std::size_t lane = lanes.begin; lane < lanes.end; ++lane) {
+      // Where lanes share their items, one that is a whole item behind has just taken one fewer.
+      const double behind = ends[lane] - first;
+      const double delay = lanes.size() > 1 ? std::fmod(behind, all[lane]) : behind;
+      delays.push_back(picoseconds(delay));
+      omission.delay = std::max(omission.delay, static_cast<Count>(delay / pace_));
+      // The rest of its lag does not show in its times.
+      origins_[lane] -= real(waves) * (1 - pace_ / all[lane]) * pace_ - delay;
+    }
+    work.open_gap(index, delays);
+  }
+  return omission;
 }
 
 }  // namespace tilesim

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <span>
 #include <valarray>
 #include <vector>
 
@@ -23,10 +22,20 @@ class Drift {
   void measure(double waves);
 
   bool is_in_step() const;
-  // The time that each lane would take for an item, over so many waves to come.
-  std::vector<double> paces(double waves, const std::vector<Strand>& strands) const;
-  // A lane is that much further behind than its times show.
-  void add_unseen_lag(std::size_t lane, double lag) { origins_[lane] -= lag; }
+  // Whether their spread would change markedly over so many waves to come.
+  bool grows(double waves, const std::vector<Strand>& strands) const;
+  // The items that each strand would take in a wave.
+  std::vector<double> speeds(double waves, const std::vector<Strand>& strands) const;
+
+  struct Omission {
+    Count items = 0;
+    // The longest of the lanes' delays, in whole waves.
+    Count delay = 0;
+  };
+
+  // Each strand loses the items that it would take in so many waves, and what its lanes would still
+  // be behind by becomes a delay. Absent if the work cannot lose them.
+  std::optional<Omission> leave_out(SampledWork& work, Count waves);
 
  private:
   struct Lane {
@@ -39,6 +48,9 @@ class Drift {
     double size;
   };
 
+  // The time that each lane would take for an item.
+  std::vector<double> paces(double waves, const std::vector<Strand>& strands) const;
+
   std::vector<Lane> lanes_;
   // The mean of all lanes, when they were last measured.
   Lane mean_;
@@ -49,8 +61,5 @@ class Drift {
   // From half-way to now.
   std::deque<Spread> spreads_;
 };
-
-// The pace of lanes that share their work.
-double joint_pace(std::span<const double> paces);
 
 }  // namespace tilesim

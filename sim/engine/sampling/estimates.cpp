@@ -55,8 +55,7 @@ Budgeted budgeted(const Counters& counters) {
 }
 
 Budgeted doubt_limit() {
-  return {atof(getenv("LT") ? getenv("LT") : "0.006"), atof(getenv("LD") ? getenv("LD") : "0.006"),
-          0.015};
+  return {0.006, 0.006, 0.015};
 }
 
 Estimates::Estimates(const Timeline& timeline, const RunContext& context,

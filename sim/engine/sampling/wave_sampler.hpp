@@ -2,7 +2,8 @@
 
 #include "sim/engine/sampling/drift.hpp"
 #include "sim/engine/sampling/survey.hpp"
-#include "sim/engine/sampling/windows.hpp"
+#include "sim/engine/sampling/sample.hpp"
+#include "sim/engine/sampling/timescales.hpp"
 
 namespace tilesim {
 
@@ -39,32 +40,25 @@ class WaveSampler {
   struct Gap {
     Mark from;
     Count items = 0;
-    Windows::Rates before{};
+    Reading before{};
+    // At the ends of the sample before it.
     Statistics sample_start{};
     Statistics sample_end{};
-    // Once the run has settled again. That stretch is estimated too.
-    std::optional<Mark> to{};
   };
 
-  Count waves(double count) const { return std::llround(std::ceil(count)) * width_; }
-  bool has_settled(const Counters& since_start) const;
   void measure_drift();
+  bool has_settled(const Counters& since_start) const;
   void look_for_rhythm();
-  // The items of a window that lasts whole periods, and long enough.
-  Count window_for(Count period, const Counters& rates) const;
-  Count windows_before_gap(Count period, Count window) const;
-  double beat_to_watch(Count period) const;
-  Count warm_up_for(Count period, const Counters& rates) const;
-  // The items that replace what the caches hold.
-  static double turnover(const Counters& rates);
   void start_afresh(Count item);
 
   void add_to_mark();
-  void take(const Mark& mark);
-  void close_gap(const Counters& rates, const Budgeted& doubt);
-  void consider_gap();
-  // Returns the items that were left out, and those of the longest delay.
-  std::optional<std::pair<Count, Count>> leave_out(Count count, const std::vector<double>& paces);
+  // The gap lasts until the first mark after it, since the warm-up is no guide either.
+  Reading close_gap(const Gap& gap);
+  void add_gap(const Counters& part, const Budgeted& doubt, const Counters& rates);
+  // The items of the gap that the reading allows, if one is worth having.
+  std::optional<double> gap_after(const Reading& reading, double longest) const;
+  void consider_gap(const std::vector<Reading>& readings);
+  void open_gap(const Reading& reading, double items, const std::vector<Strand>& strands);
 
   SamplingContext& context_;
   SampledWork& work_;
@@ -74,24 +68,19 @@ class WaveSampler {
   Count items_ = 0;
   Count next_measure_;
   Count next_mark_;
+  // Since which the work has been looked at.
   Mark start_;
   Count activations_at_start_;
   double fills_to_settle_;
-  double activations_an_item_ = 0;
-  bool is_bound_by_memory_ = false;
 
   std::optional<Rhythm> rhythm_;
-  // Windows and gaps last whole multiples of it.
-  Count unit_ = 1;
-  Count window_ = 1;
   Count rhythm_ends_ = 0;
+  // The items of settling before it. The longer that took, the longer must be the sample.
+  double waited_ = 0;
+  Timescales scales_;
   Counters sum_ = Counters(Counter::Kinds);
-  std::optional<Mark> last_mark_;
-  // At the first mark since the last gap.
+  Sample sample_{1, false};
   Statistics sample_start_;
-  Windows windows_;
-  // Before the next gap.
-  Count windows_wanted_ = 0;
   std::optional<Gap> gap_;
   Budgeted doubt_ = budgeted(sum_);
 };
