@@ -99,7 +99,7 @@ std::vector<double> Drift::speeds(double waves, const std::vector<Strand>& stran
   return speeds;
 }
 
-std::optional<Drift::Omission> Drift::leave_out(SampledWork& work, Count waves) {
+Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
   const std::vector<Strand> strands = work.strands();
   const std::vector<double> all = paces(real(waves), strands);
   Omission omission;
@@ -110,7 +110,7 @@ std::optional<Drift::Omission> Drift::leave_out(SampledWork& work, Count waves) 
     const std::optional<Count> planned =
         work.plan_gap(index, std::llround(real(waves) * pace_ / joint_pace(all, lanes)) * width);
     if (planned.value_or(0) == 0) {
-      return std::nullopt;
+      return {};
     }
     omission.items += *planned;
     for (std::size_t lane = lanes.begin; lane < lanes.end; ++lane) {

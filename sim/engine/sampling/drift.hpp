@@ -34,8 +34,8 @@ class Drift {
   };
 
   // Each strand loses the items that it would take in so many waves, and what its lanes would still
-  // be behind by becomes a delay. Absent if the work cannot lose them.
-  std::optional<Omission> leave_out(SampledWork& work, Count waves);
+  // be behind by becomes a delay. It leaves nothing out if the work cannot lose them.
+  Omission leave_out(SampledWork& work, Count waves);
 
  private:
   struct Lane {

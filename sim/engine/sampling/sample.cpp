@@ -6,7 +6,8 @@
 namespace tilesim {
 namespace {
 
-constexpr Count kMostWindows = 4;
+constexpr Count kUsualWindows = 4;
+constexpr Count kMostWindows = 8;
 constexpr std::size_t kMostSteps = 64;
 
 Rates rates_between(const Mark& from, const Mark& to) {
@@ -64,9 +65,10 @@ Budgeted Sample::surprise(const Rates& next, const Rates& last, const std::array
 std::vector<Reading> Sample::readings(Count windows, double items) const {
   std::vector<Reading> found;
   const Count steps = std::ssize(marks_) - 1;
-  const auto fewest = static_cast<Count>(std::ceil(items / real(kMostWindows * step_)));
+  const auto fewest = static_cast<Count>(std::ceil(items / real(kUsualWindows * step_)));
   for (Count length = std::max<Count>(fewest, 1); length * windows <= steps; length *= 2) {
-    const Count count = std::min(kMostWindows, steps / length);
+    // A noisy run is calm now and then, so a third of its windows must be.
+    const Count count = std::min(std::clamp(steps / length / 3, kUsualWindows, kMostWindows), steps / length);
     const auto first = marks_.end() - 1 - count * length;
     const Rates opening = rates_between(first[0], first[length]);
     Reading reading{rates_between(*first, marks_.back()), length * step_,
@@ -74,6 +76,9 @@ std::vector<Reading> Sample::readings(Count windows, double items) const {
     for (auto from = first + length; from + 1 != marks_.end(); from += length) {
       const Rates next = rates_between(from[0], from[length]);
       reading.noise = each_larger(reading.noise, surprise(next, reading.trend[1], reading.trend));
+      if (!changes_) {
+        reading.noise = each_larger(reading.noise, surprise(next, opening, reading.trend));
+      }
       reading.trend[1] = next;
     }
     if (real(count * reading.items) >= items) {

@@ -11,8 +11,10 @@ constexpr Count kWavesBeforeLooking = 2;
 // A gap is at most so many times as long as all that went before it.
 constexpr double kGrowth = 4;
 constexpr double kGrowthWhileDrifting = 2;
-// Any gap disturbs the run, so less than this part of a rhythm is not worth leaving out.
+// A gap that fails its check costs all that was simulated before it. So it is not worth trying for
+// less than this part of a rhythm, or this part of that cost.
 constexpr double kLeastSaving = 0.2;
+constexpr double kLeastGain = 0.5;
 // Gaps are planned for this part of the doubt that a run may have.
 constexpr double kPlannedDoubt = 2.0 / 3;
 // What a gap without a window after it may be wrong by.
@@ -109,6 +111,7 @@ void WaveSampler::start_afresh(Count item) {
   start_ = {items_, context_.estimates.totals()};
   activations_at_start_ = context_.timeline.activations();
   doubt_ = 0;
+  items_left_out_ = 0;
   next_mark_ = round_up(std::max(item, items_), width_) + kWavesBeforeLooking * width_;
 }
 
@@ -184,7 +187,7 @@ std::optional<double> WaveSampler::gap_after(const Reading& reading, double long
   for (std::size_t figure = 0; figure < budget.size(); ++figure) {
     items = reading.noise[figure] > 0 ? std::min(items, budget[figure] / reading.noise[figure]) : items;
   }
-  const double worth = context_.has_left_out ? 0 : kLeastSaving * real(items_ - start_.item);
+  const double worth = kLeastGain * real(items_ - start_.item - items_left_out_);
   return items >= std::max({wanted / 2, worth, real(scales_.warm_up() + width_)}) ? std::optional(items) : std::nullopt;
 }
 
@@ -229,20 +232,20 @@ void WaveSampler::open_gap(const Reading& reading, double items, const std::vect
   if (length < scales_.warm_up()) {
     return;
   }
-  const auto omission = work_.is_alone_since(context_.timeline.now() - picoseconds(window / 2))
-                            ? drift_.leave_out(work_, length / width_)
-                            : std::nullopt;
+  const bool is_alone = work_.is_alone_since(context_.timeline.now() - picoseconds(window / 2));
+  const Drift::Omission omission = is_alone ? drift_.leave_out(work_, length / width_) : Drift::Omission();
 // clang-format off
-  if (dbg()) fprintf(stderr, "  gap: ends %.1f length %.1f left %ld delay %ld window %.1f\n", real(rhythm_ends_)/real(width_), real(length)/real(width_), omission ? omission->items/width_ : -1, omission ? omission->delay : -1, real(reading.items)/real(width_)); // DEBUG
+  if (dbg()) fprintf(stderr, "  gap: ends %.1f length %.1f left %ld delay %ld window %.1f\n", real(rhythm_ends_)/real(width_), real(length)/real(width_), omission.items/width_, omission.delay, real(reading.items)/real(width_)); // DEBUG
 // clang-format on
-  if (!omission) {
+  if (omission.items == 0) {
     start_afresh(std::min(rhythm_ends_, 2 * items_));
     return;
   }
   context_.has_left_out = true;
-  gap_ = Gap{from, omission->items, reading, std::move(sample_start_), context_.estimates.simulated()};
-  items_ += omission->items;
-  next_mark_ = from.item + round_up(lead + omission->items + omission->delay * width_, period);
+  gap_ = Gap{from, omission.items, reading, std::move(sample_start_), context_.estimates.simulated()};
+  items_ += omission.items;
+  items_left_out_ += omission.items;
+  next_mark_ = from.item + round_up(lead + omission.items + omission.delay * width_, period);
   next_measure_ = round_up(next_mark_, width_);
   const Count fitting = (rhythm_ends_ - next_mark_ - 2 * width_) / period * period;
   sample_ = Sample(std::clamp(fitting, std::min(round_up(2 * width_, period), reading.items), reading.items), rhythm_->changes);

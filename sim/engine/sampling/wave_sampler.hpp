@@ -71,6 +71,7 @@ class WaveSampler {
   // Since which the work has been looked at.
   Mark start_;
   Count activations_at_start_;
+  Count items_left_out_ = 0;
   double fills_to_settle_;
 
   std::optional<Rhythm> rhythm_;
