@@ -39,6 +39,7 @@ class Pe : public Actor {
   // An arrival at the barrier of each of `ranks`; at other blocks, `remote_delay` later.
   static void arrive(Block& block, BarrierId barrier, Ranks ranks, Moment when, Time remote_delay);
   static void release_fences(Block& block);
+  static void set_lock(Lock& lock, Moment visible);
 
   // From now on its work counts for so many PEs, itself among them.
   void stand_for(Count pes) { stands_for_ = pes; }

@@ -89,15 +89,20 @@ bool Pe::execute(RoleRun& role, const Fence& /*fence*/) {
   return over;
 }
 
-bool Pe::execute(RoleRun& role, const SetLock& set) {
-  Lock& lock = context_.locks[set.lock];
-  lock.visible = role.time + context_.memory.round_trip(member_) / 2;
-  lock.trail = context_.path.add(role.trail, context_.memory.nearest_trip(), role.time);
-  note_end({}, {lock.visible, lock.trail});
-  context_.quiet_at = std::max(context_.quiet_at, lock.visible);
+void Pe::set_lock(Lock& lock, Moment visible) {
+  lock.visible = visible.time;
+  lock.trail = visible.trail;
   for (RoleRun* waiter : std::exchange(lock.waiters, {})) {
-    waiter->block->pe->release(*waiter, lock.visible);
+    waiter->block->pe->release(*waiter, visible.time);
   }
+}
+
+bool Pe::execute(RoleRun& role, const SetLock& set) {
+  const Moment visible{role.time + context_.memory.round_trip(member_) / 2,
+                       context_.path.add(role.trail, context_.memory.nearest_trip(), role.time)};
+  note_end({}, visible);
+  context_.quiet_at = std::max(context_.quiet_at, visible.time);
+  set_lock(context_.locks[set.lock], visible);
   return true;
 }
 

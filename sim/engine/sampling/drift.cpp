@@ -50,7 +50,7 @@ void Drift::measure(double waves) {
   lags_ -= origins_;
   lags_ -= lags_.sum() / real(std::ssize(lanes_));
   spreads_.push_back({waves - 1, root_mean_square(lags_)});
-    while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
+  while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
     spreads_.pop_front();
   }
 }
@@ -94,7 +94,8 @@ std::vector<double> Drift::speeds(double waves, const std::vector<Strand>& stran
   std::vector<double> speeds;
   speeds.reserve(strands.size());
   for (const Strand& strand : strands) {
-    speeds.push_back(static_cast<double>(strand.lanes.size()) * pace_ / joint_pace(all, strand.lanes));
+    speeds.push_back(static_cast<double>(strand.lanes.size()) * pace_ /
+                     joint_pace(all, strand.lanes));
   }
   return speeds;
 }
@@ -102,6 +103,7 @@ std::vector<double> Drift::speeds(double waves, const std::vector<Strand>& stran
 Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
   const std::vector<Strand> strands = work.strands();
   const std::vector<double> all = paces(real(waves), strands);
+  const bool sets_locks = work.any(&BodyFlow::sets_locks);
   Omission omission;
   std::vector<double> ends(all.size());
   for (std::size_t index = 0; index < strands.size(); ++index) {
@@ -113,6 +115,14 @@ Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
       return {};
     }
     omission.items += *planned;
+    for (Count item = 0; sets_locks && item < *planned; ++item) {
+      const std::optional<Outline> outline = work.outline(index, strands[index].items.begin + item);
+      if (!outline) {
+        return {};
+      }
+      omission.locks.insert(omission.locks.end(), outline->locks_set.begin(),
+                            outline->locks_set.end());
+    }
     for (std::size_t lane = lanes.begin; lane < lanes.end; ++lane) {
       ends[lane] = all[lane] * real(*planned) / real(width);
     }

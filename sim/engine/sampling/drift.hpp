@@ -29,6 +29,8 @@ class Drift {
 
   struct Omission {
     Count items = 0;
+    // Those that the items would have set.
+    std::vector<Count> locks{};
     // The longest of the lanes' delays, in whole waves.
     Count delay = 0;
   };

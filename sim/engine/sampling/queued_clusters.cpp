@@ -61,9 +61,9 @@ std::optional<Outline> QueuedClusters::outline(std::size_t /*strand*/, Count ite
   return outline_of(flow_(), item);
 }
 
-bool QueuedClusters::reads_tables() const {
+bool QueuedClusters::any(bool BodyFlow::*property) const {
   return std::ranges::any_of(flow_().roles(),
-                             [](const RoleFlow& role) { return role.whole().reads_tables; });
+                             [&](const RoleFlow& role) { return role.whole().*property; });
 }
 
 std::optional<Count> QueuedClusters::plan_gap(std::size_t strand, Count most) {

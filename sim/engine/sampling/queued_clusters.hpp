@@ -27,7 +27,7 @@ class QueuedClusters final : public SampledWork {
 
   std::vector<Strand> strands() const override;
   std::optional<Outline> outline(std::size_t strand, Count item) const override;
-  bool reads_tables() const override;
+  bool any(bool BodyFlow::*property) const override;
   std::optional<Count> plan_gap(std::size_t strand, Count most) override;
   void open_gap(std::size_t strand, std::span<const Time> delays) override;
 

@@ -102,10 +102,10 @@ std::optional<Outline> ResidentLoops::outline(std::size_t strand, Count item) co
   return whole;
 }
 
-bool ResidentLoops::reads_tables() const {
-  return std::ranges::any_of(lanes_, [](const Roles* roles) {
-    return std::ranges::any_of(
-        *roles, [](const LoopingRole* one) { return one->loop.flow().reads_tables; });
+bool ResidentLoops::any(bool BodyFlow::*property) const {
+  return std::ranges::any_of(lanes_, [&](const Roles* roles) {
+    return std::ranges::any_of(*roles,
+                               [&](const LoopingRole* one) { return one->loop.flow().*property; });
   });
 }
 

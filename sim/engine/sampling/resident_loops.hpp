@@ -36,7 +36,7 @@ class ResidentLoops final : public SampledWork {
 
   std::vector<Strand> strands() const override;
   std::optional<Outline> outline(std::size_t strand, Count item) const override;
-  bool reads_tables() const override;
+  bool any(bool BodyFlow::*property) const override;
   bool may_be_dealt_out() const override { return outermost_ && lanes_.size() > 1; }
   bool may_drift() const override { return is_last_wave_(); }
   bool is_alone_since(Time since) const override;

@@ -48,7 +48,8 @@ void Sample::shift(const Counters& by) {
 }
 
 // Items that change are foretold in proportion to their work, or by their trend.
-Budgeted Sample::surprise(const Rates& next, const Rates& last, const std::array<Rates, 2>& trend) const {
+Budgeted Sample::surprise(const Rates& next, const Rates& last,
+                          const std::array<Rates, 2>& trend) const {
   const auto miss = [&](const Counters& foretold) -> Budgeted {
     return std::abs(budgeted(next.per_item - foretold));
   };
@@ -68,11 +69,14 @@ std::vector<Reading> Sample::readings(Count windows, double items) const {
   const auto fewest = static_cast<Count>(std::ceil(items / real(kUsualWindows * step_)));
   for (Count length = std::max<Count>(fewest, 1); length * windows <= steps; length *= 2) {
     // A noisy run is calm now and then, so a third of its windows must be.
-    const Count count = std::min(std::clamp(steps / length / 3, kUsualWindows, kMostWindows), steps / length);
+    const Count count =
+        std::min(std::clamp(steps / length / 3, kUsualWindows, kMostWindows), steps / length);
     const auto first = marks_.end() - 1 - count * length;
     const Rates opening = rates_between(first[0], first[length]);
-    Reading reading{rates_between(*first, marks_.back()), length * step_,
-                    budgeted(Counters(Counter::Kinds)), {opening, opening}};
+    Reading reading{rates_between(*first, marks_.back()),
+                    length * step_,
+                    budgeted(Counters(Counter::Kinds)),
+                    {opening, opening}};
     for (auto from = first + length; from + 1 != marks_.end(); from += length) {
       const Rates next = rates_between(from[0], from[length]);
       reading.noise = each_larger(reading.noise, surprise(next, reading.trend[1], reading.trend));

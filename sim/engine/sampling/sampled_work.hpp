@@ -20,8 +20,8 @@ class SampledWork {
  public:
   virtual std::vector<Strand> strands() const = 0;
   virtual std::optional<Outline> outline(std::size_t strand, Count item) const = 0;
-  // Then no item can be taken to be like its neighbours.
-  virtual bool reads_tables() const = 0;
+  // Whether the code of any item has this property.
+  virtual bool any(bool BodyFlow::*property) const = 0;
   // Whether the strands may be one sequence that is dealt out to them, as to persistent blocks.
   virtual bool may_be_dealt_out() const { return false; }
   // False if the order in which the lanes end decides what each does next. No estimate of their

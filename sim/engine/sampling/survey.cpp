@@ -77,12 +77,13 @@ std::vector<Rhythm> find_rhythms(const SampledWork& work, Count effort) {
 double confirmed_waves(const SampledWork& work, const Rhythm& rhythm, double waves,
                        std::span<const double> speeds) {
   Count effort = kNoLimit;
+  // Then no item can be taken to be like its neighbours.
+  const bool reads_tables = work.any(&BodyFlow::reads_tables);
   const auto extent = [&](const Digests& digests, Span<Count> items, double wanted, Count looks) {
     const Count size = std::max<Count>(std::llround(std::ceil(wanted)), 2 * rhythm.period + 1);
     items.end = std::min(items.end, items.begin + size);
-    return real(
-        end_of_repetition(digests, items, rhythm.period, work.reads_tables() ? kNoLimit : looks) -
-        items.begin);
+    return real(end_of_repetition(digests, items, rhythm.period, reads_tables ? kNoLimit : looks) -
+                items.begin);
   };
   const std::vector<Strand> strands = work.strands();
   if (rhythm.is_dealt_out) {

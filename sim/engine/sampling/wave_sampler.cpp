@@ -46,7 +46,8 @@ WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_
 // After whole waves, since items may change from wave to wave.
 void WaveSampler::measure_drift() {
   drift_.measure(real(items_) / real(width_));
-  next_measure_ = items_ + scales_.whole_waves(rhythm_ ? real(sample_.step()) / 2 : real(items_) / 8);
+  next_measure_ =
+      items_ + scales_.whole_waves(rhythm_ ? real(sample_.step()) / 2 : real(items_) / 8);
 }
 
 // Until the caches have turned over, writes do not reach memory, and reads may hit old data.
@@ -72,7 +73,8 @@ void WaveSampler::look_for_rhythm() {
   const std::vector<Strand> strands = work_.strands();
   double ahead = HUGE_VAL;
   for (const Strand& strand : strands) {
-    ahead = std::min(ahead, real(strand.items.size() * width_) / static_cast<double>(strand.lanes.size()));
+    ahead = std::min(ahead,
+                     real(strand.items.size() * width_) / static_cast<double>(strand.lanes.size()));
   }
   if (scales.saving(ahead) < kLeastSaving) {
     next_mark_ = next_measure_ = kNoLimit;
@@ -82,15 +84,18 @@ void WaveSampler::look_for_rhythm() {
   scales.is_bound_by_memory = sample_start_.of(ResourceKind::Memory).highest > kBusyMemory;
   scales.is_in_step = drift_.is_in_step();
   double best = kLeastSaving;
+  double longest = 0;
   const double effort = std::min(kSurveyEffort * ahead * scales.activations, kMostSurveyEffort);
   for (const Rhythm& rhythm : find_rhythms(work_, std::llround(effort))) {
     scales.period = rhythm.items_in_period(std::ssize(strands));
     const double extent = std::min(rhythm.waves * real(width_), ahead);
-// clang-format off
+    // clang-format off
     if (dbg()) fprintf(stderr, "  rhythm at %ld w %ld: period %ld dealt %d waves %.1f saving %.2f sample %.1f\n", items_/width_, width_, scales.period, rhythm.is_dealt_out, rhythm.waves, scales.saving(extent), scales.sample()/real(width_)); // DEBUG
-// clang-format on
+    // clang-format on
+    longest = std::max(longest, extent);
     // One lane may keep a rhythm for longer than the others, which a dealt one shows at once.
-    if (scales.saving(extent) > best && (!rhythm_ || rhythm.is_dealt_out == rhythm_->is_dealt_out)) {
+    if (scales.saving(extent) > best &&
+        (!rhythm_ || rhythm.is_dealt_out == rhythm_->is_dealt_out)) {
       best = scales.saving(extent);
       rhythm_ = rhythm;
       rhythm_ends_ = items_ + static_cast<Count>(extent);
@@ -98,7 +103,9 @@ void WaveSampler::look_for_rhythm() {
     }
   }
   if (!rhythm_) {
-    next_mark_ = round_up(2 * items_, width_);
+    // A longer one may begin where this one ends.
+    next_mark_ =
+        scales_.whole_waves(real(items_) + std::clamp(longest, real(items_) / 4, real(items_)));
     return;
   }
   sample_ = Sample(scales_.window(), rhythm_->changes);
@@ -123,9 +130,9 @@ void WaveSampler::add_to_mark() {
   sample_.add({next_mark_, sum_ / real(width_)});
   sum_ = 0;
   next_mark_ += sample_.step();
-// clang-format off
+  // clang-format off
   if (dbg() && sample_.marks().size()>1) { auto& mark=sample_.marks().back(); auto* before=&mark-1; const auto b = budgeted((mark.counters-before->counters)/real(mark.item-before->item)); fprintf(stderr, "  window %.1f-%.1f w %ld: %.4f us %.4f MB\n", real(before->item)/real(width_), real(mark.item)/real(width_), width_, b[0]*real(width_)/1e6, b[1]*real(width_)/1e6); } // DEBUG
-// clang-format on
+  // clang-format on
   if (!gap_) {
     scales_.is_in_step = drift_.is_in_step();
     consider_gap(sample_.readings(scales_.windows(), std::max(scales_.sample(), waited_ / 3)));
@@ -168,9 +175,9 @@ void WaveSampler::finish() {
 }
 
 void WaveSampler::add_gap(const Counters& part, const Budgeted& doubt, const Counters& rates) {
-// clang-format off
+  // clang-format off
   if (dbg()) { const auto all = budgeted(context_.estimates.totals()+part); fprintf(stderr, "  closed %ld: doubt %.3f%% %.3f%% %.3f%%\n", sample_.marks().size(), 100*doubt[0]/all[0], 100*doubt[1]/all[1], 100*doubt[2]/all[2]); } // DEBUG
-// clang-format on
+  // clang-format on
   doubt_ += doubt;
   context_.estimates.add(part, doubt, rates * real(std::max<Count>(rhythm_ends_ - items_, 0)));
 }
@@ -185,10 +192,13 @@ std::optional<double> WaveSampler::gap_after(const Reading& reading, double long
   const Budgeted budget = whole * doubt_limit() * kPlannedDoubt - doubt_;
   double items = wanted;
   for (std::size_t figure = 0; figure < budget.size(); ++figure) {
-    items = reading.noise[figure] > 0 ? std::min(items, budget[figure] / reading.noise[figure]) : items;
+    items =
+        reading.noise[figure] > 0 ? std::min(items, budget[figure] / reading.noise[figure]) : items;
   }
   const double worth = kLeastGain * real(items_ - start_.item - items_left_out_);
-  return items >= std::max({wanted / 2, worth, real(scales_.warm_up() + width_)}) ? std::optional(items) : std::nullopt;
+  return items >= std::max({wanted / 2, worth, real(scales_.warm_up() + width_)})
+             ? std::optional(items)
+             : std::nullopt;
 }
 
 void WaveSampler::consider_gap(const std::vector<Reading>& readings) {
@@ -208,14 +218,16 @@ void WaveSampler::consider_gap(const std::vector<Reading>& readings) {
     return;
   }
   for (const Reading& reading : readings) {
-    if (const auto items = gap_after(reading, elapsed * (drifts ? kGrowthWhileDrifting : kGrowth))) {
+    if (const auto items =
+            gap_after(reading, elapsed * (drifts ? kGrowthWhileDrifting : kGrowth))) {
       open_gap(reading, *items, strands);
       return;
     }
   }
 }
 
-void WaveSampler::open_gap(const Reading& reading, double items, const std::vector<Strand>& strands) {
+void WaveSampler::open_gap(const Reading& reading, double items,
+                           const std::vector<Strand>& strands) {
   const double tail = scales_.tail(reading.items);
   const double needed = (items + tail) / real(width_);
   const double held = confirmed_waves(work_, *rhythm_, needed, drift_.speeds(needed, strands));
@@ -233,22 +245,27 @@ void WaveSampler::open_gap(const Reading& reading, double items, const std::vect
     return;
   }
   const bool is_alone = work_.is_alone_since(context_.timeline.now() - picoseconds(window / 2));
-  const Drift::Omission omission = is_alone ? drift_.leave_out(work_, length / width_) : Drift::Omission();
-// clang-format off
+  const Drift::Omission omission =
+      is_alone ? drift_.leave_out(work_, length / width_) : Drift::Omission();
+  // clang-format off
   if (dbg()) fprintf(stderr, "  gap: ends %.1f length %.1f left %ld delay %ld window %.1f\n", real(rhythm_ends_)/real(width_), real(length)/real(width_), omission.items/width_, omission.delay, real(reading.items)/real(width_)); // DEBUG
-// clang-format on
+  // clang-format on
   if (omission.items == 0) {
     start_afresh(std::min(rhythm_ends_, 2 * items_));
     return;
   }
   context_.has_left_out = true;
-  gap_ = Gap{from, omission.items, reading, std::move(sample_start_), context_.estimates.simulated()};
+  std::ranges::for_each(omission.locks, context_.set_lock);
+  gap_ =
+      Gap{from, omission.items, reading, std::move(sample_start_), context_.estimates.simulated()};
   items_ += omission.items;
   items_left_out_ += omission.items;
   next_mark_ = from.item + round_up(lead + omission.items + omission.delay * width_, period);
   next_measure_ = round_up(next_mark_, width_);
   const Count fitting = (rhythm_ends_ - next_mark_ - 2 * width_) / period * period;
-  sample_ = Sample(std::clamp(fitting, std::min(round_up(2 * width_, period), reading.items), reading.items), rhythm_->changes);
+  sample_ = Sample(
+      std::clamp(fitting, std::min(round_up(2 * width_, period), reading.items), reading.items),
+      rhythm_->changes);
 }
 
 }  // namespace tilesim

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "sim/engine/sampling/drift.hpp"
-#include "sim/engine/sampling/survey.hpp"
 #include "sim/engine/sampling/sample.hpp"
+#include "sim/engine/sampling/survey.hpp"
 #include "sim/engine/sampling/timescales.hpp"
 
 namespace tilesim {
@@ -15,6 +15,7 @@ struct SamplingContext {
   Time steady_from;
   // How long queues and the clock take to forget a disturbance.
   Time settling;
+  std::function<void(Count)> set_lock;
   bool has_left_out = false;
 };
 

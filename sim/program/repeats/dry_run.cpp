@@ -8,9 +8,7 @@ namespace tilesim {
 namespace {
 
 bool meets_other_blocks(const Instruction& instruction) {
-  return std::holds_alternative<SetLock>(instruction) ||
-         std::holds_alternative<WaitLock>(instruction) ||
-         std::holds_alternative<Update>(instruction) || std::holds_alternative<Send>(instruction) ||
+  return std::holds_alternative<Update>(instruction) || std::holds_alternative<Send>(instruction) ||
          std::holds_alternative<Receive>(instruction);
 }
 
@@ -35,7 +33,7 @@ class Abridger final : public LoopWatcher {
     if (is_first) {
       rounds_run_[depth] = 0;
       run_.on_inner_loop(loop, rounds_left(cursor, loop));
-      return !flow_.of(loop).reads_tables;
+      return !flow_.of(loop).reads_tables && !flow_.of(loop).sets_locks;
     }
     if (++rounds_run_[depth] < run_.first_inner_rounds) {
       return true;

@@ -15,7 +15,7 @@ inline Count rounds_left(const Cursor& cursor, const RoleCode::Loop& loop) {
 }
 
 // Takes a role through its instructions without timing them. Of a loop that it enters it runs only
-// the first rounds and the last, unless tables steer it.
+// the first rounds and the last, unless tables steer it or it sets locks.
 struct DryRun {
   // It ends after so many rounds of this loop, at whose head the cursor is; or with the role.
   const RoleCode::Loop* loop = nullptr;
@@ -26,7 +26,7 @@ struct DryRun {
   std::function<void(const RoleCode::Loop&, Count rounds)> on_inner_loop;
   std::function<void(const Cursor&)> on_end{};
 
-  // False if the role fails, or deals with other blocks through locks, words or messages.
+  // False if the role fails, or deals with other blocks through words or messages.
   bool run(const RoleFlow& flow, Cursor cursor) const;
 };
 

@@ -48,6 +48,8 @@ class Digest {
            std::min(mma->live_depth, spec.k));
     } else if (const auto* vector = std::get_if<Vector>(&instruction)) {
       note(vector->spec.index);
+    } else if (const auto* wait = std::get_if<WaitLock>(&instruction)) {
+      note(wait->lock);
     } else {
       note();
     }
@@ -62,6 +64,7 @@ class Digest {
 void Outline::add(const Outline& other, std::size_t part) {
   digest += other.digest * weight_of(part);
   inner_rounds += other.inner_rounds;
+  locks_set.insert(locks_set.end(), other.locks_set.begin(), other.locks_set.end());
   effort += other.effort;
 }
 
@@ -75,6 +78,9 @@ std::optional<Outline> outline_of(const LaunchFlow& flow, std::size_t role, Curs
                    .on_instruction =
                        [&](const Instruction& instruction, std::size_t position) {
                          ++outline.effort;
+                         if (const auto* set = std::get_if<SetLock>(&instruction)) {
+                           outline.locks_set.push_back(set->lock);
+                         }
                          digest.add(flow.code(), instruction, position);
                        },
                    .on_inner_loop =

@@ -13,6 +13,7 @@ namespace tilesim {
 struct Outline {
   std::uint64_t digest = 0;
   Count inner_rounds = 0;
+  std::vector<Count> locks_set{};
   // How many instructions it took to find out.
   Count effort = 0;
 

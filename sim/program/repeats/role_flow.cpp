@@ -57,6 +57,7 @@ BodyFlow flow_of(const std::vector<Statement>& body, const ProgramSlice& slice,
   BodyFlow flow;
   for_each_statement(body, [&](const Statement& one) {
     flow.has_instructions = flow.has_instructions || one.verb < Verb::Run;
+    flow.sets_locks = flow.sets_locks || one.verb == Verb::SetLock;
     flow.has_loops = flow.has_loops || one.verb == Verb::For || one.verb == Verb::While;
     for (const Index& operand : slice.operands_of(one)) {
       for_each_storage(operand, [&](const auto& storage) {

@@ -17,6 +17,7 @@ struct BodyFlow {
   // The remainders that its variables and conditions take.
   std::vector<RoleCode::Register> remainders;
   bool reads_tables = false;
+  bool sets_locks = false;
   bool has_instructions = false;
   bool has_loops = false;
 };
