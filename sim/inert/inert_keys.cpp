@@ -316,11 +316,10 @@ void InertKeys::add(const Topology& topology, const Model& model) {
   for (const Pass& pass : plan_passes(model, topology.machine)) {
     for (const Stage& stage : pass.stages) {
       for (const ModelStep& step : stage.steps) {
-        const Workload whole = make_workload(with_kernel(topology, inference, step.keys, styles_));
-        Workload sample = make_workload(sample_of(topology.machine, whole).keys);
-        sample.clock_mhz = inference.clock_mhz;
-        sample.duty = inference.duty.value_or(Duty::Burst);
-        CaseJudge(*this, topology, sample, true).judge_all();
+        Workload workload = make_workload(with_kernel(topology, inference, step.keys, styles_));
+        workload.clock_mhz = inference.clock_mhz;
+        workload.duty = inference.duty.value_or(Duty::Burst);
+        CaseJudge(*this, topology, workload, true).judge_all();
       }
     }
   }

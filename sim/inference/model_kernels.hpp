@@ -17,14 +17,4 @@ bool runs_composite_gemms(const Topology& topology, const Inference& inference,
 // cache.
 bool plans_chain(const Topology& topology, const Inference& inference, StyleLibrary& styles);
 
-// A case whose time, over `part`, is that of a larger one.
-struct SampleCase {
-  Settings keys;
-  double part = 1;
-};
-
-// A large operation repeats itself over its rows, experts, sequences or heads, so some of those
-// stand for all. A small one is its own sample.
-SampleCase sample_of(const Machine& machine, const Workload& whole);
-
 }  // namespace tilesim

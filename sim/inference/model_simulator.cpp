@@ -63,39 +63,38 @@ void ModelSimulator::add_pass(const Pass& pass, ModelRun& run) const {
 }
 
 void ModelSimulator::time(std::vector<OpRun>& ops, std::vector<std::string>& notes, bool is_tried) {
-  std::vector<SampleCase> samples;
+  std::vector<Settings> cases;
   for (const OpRun& op : ops) {
-    samples.push_back(sample_for(op.step));
-    if (!is_tried && !known_.contains(identity_of(samples.back().keys))) {
+    cases.push_back(op.step.keys);
+    if (!is_tried && !known_.contains(identity_of(op.step.keys))) {
       // A refusal should come before the long work, not after it.
-      legal_kernels(topology_, make_workload(samples.back().keys), styles_);
+      legal_kernels(topology_, make_workload(op.step.keys), styles_);
     }
   }
-  simulate_new(samples, Tilings::All);
-  for (std::size_t index = 0; index < ops.size(); ++index) {
-    record(samples[index], ops[index], notes);
+  simulate_new(cases, Tilings::All);
+  for (OpRun& op : ops) {
+    record(op, notes);
   }
 }
 
 std::vector<double> ModelSimulator::try_steps(const std::vector<Pass>& passes) {
-  std::vector<SampleCase> samples;
+  std::vector<Settings> cases;
   for (const Pass& pass : passes) {
     for (const Stage& stage : pass.stages) {
       for (const ModelStep& step : stage.steps) {
-        samples.push_back(sample_for(op_of(pass.phase, step).step));
+        cases.push_back(op_of(pass.phase, step).step.keys);
       }
     }
   }
-  simulate_new(samples, Tilings::Likeliest);
+  simulate_new(cases, Tilings::Likeliest);
   std::vector<double> times;
-  for (const SampleCase& sample : samples) {
-    const std::string& stored = known_[name_of_case(sample.keys, Tilings::Likeliest)];
+  for (const Settings& keys : cases) {
+    const std::string& stored = known_[name_of_case(keys, Tilings::Likeliest)];
     const json outcome = stored.empty() ? json() : json::parse(stored);
     times.push_back(stored.empty() ? HUGE_VAL
-                                   : as_seconds(time_in(outcome) / sample.part +
-                                                gaps_before(outcome["launches"])));
+                                   : as_seconds(time_in(outcome) + gaps_before(outcome["launches"])));
     if (!stored.empty() && outcome["candidates"] == 1) {
-      known_[identity_of(sample.keys)] = stored;
+      known_[identity_of(keys)] = stored;
     }
   }
   return times;
@@ -105,26 +104,13 @@ std::string ModelSimulator::name_of_case(const Settings& keys, Tilings tilings) 
   return identity_of(keys) + (tilings == Tilings::All ? "" : "likeliest");
 }
 
-SampleCase ModelSimulator::sample_for(const ModelStep& step) const {
-  if (inference_.exact) {
-    return {step.keys};
-  }
-  const Workload whole = make_workload(step.keys);
-  SampleCase sample = sample_of(topology_.machine, whole);
-  // The rest of its activations are in the scratchpad all the same.
-  if (const Count rest = std::llround(step.data.scratchpad.real() * (1 - sample.part)); rest > 0) {
-    set_key(sample.keys, "scratchpad_in_use", print(whole.scratchpad_in_use.count() + rest) + " B");
-  }
-  return sample;
-}
-
 // The largest come first, so that the workers end together.
-void ModelSimulator::simulate_new(const std::vector<SampleCase>& samples, Tilings tilings) {
+void ModelSimulator::simulate_new(const std::vector<Settings>& cases, Tilings tilings) {
   std::vector<Workload> fresh;
-  for (const SampleCase& sample : samples) {
-    used_.insert(identity_of(sample.keys));
-    if (known_.try_emplace(name_of_case(sample.keys, tilings)).second) {
-      fresh.push_back(make_workload(sample.keys));
+  for (const Settings& keys : cases) {
+    used_.insert(identity_of(keys));
+    if (known_.try_emplace(name_of_case(keys, tilings)).second) {
+      fresh.push_back(make_workload(keys));
     }
   }
   std::ranges::stable_sort(fresh, std::greater<>(),
@@ -190,6 +176,7 @@ std::string ModelSimulator::outcome_of(const Workload& workload, Tilings tilings
   }
   const Bottleneck bottleneck = find_bottleneck(topology_.machine, workload, result);
   const json outcome{{"time", statistics.time.count()},
+                     {"simulated_part", 1 - ratio(statistics.skipped, statistics.time)},
                      {"candidates", candidates},
                      {"launches", statistics.launch_times.size()},
                      {"bottleneck", bottleneck.kind},
@@ -200,15 +187,15 @@ std::string ModelSimulator::outcome_of(const Workload& workload, Tilings tilings
   return outcome.dump();
 }
 
-void ModelSimulator::record(const SampleCase& sample, OpRun& op, std::vector<std::string>& notes) {
-  std::string& stored = known_[identity_of(sample.keys)];
+void ModelSimulator::record(OpRun& op, std::vector<std::string>& notes) {
+  std::string& stored = known_[identity_of(op.step.keys)];
   if (stored.empty()) {
-    stored = outcome_of(make_workload(sample.keys), Tilings::All);
+    stored = outcome_of(make_workload(op.step.keys), Tilings::All);
   }
   const json outcome = json::parse(stored);
-  op.time = time_in(outcome) / sample.part;
+  op.time = time_in(outcome);
   op.gaps = gaps_before(outcome["launches"]);
-  op.simulated_part = sample.part;
+  op.simulated_part = outcome["simulated_part"];
   op.bottleneck = outcome["bottleneck"];
   op.bottleneck_key = outcome["bottleneck_key"];
   const Count boards = op.step.kind == OpKind::Collective

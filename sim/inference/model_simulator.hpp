@@ -25,13 +25,12 @@ class ModelSimulator {
   enum class Tilings { All, Likeliest };
 
   static std::string name_of_case(const Settings& keys, Tilings tilings);
-  SampleCase sample_for(const ModelStep& step) const;
-  void simulate_new(const std::vector<SampleCase>& samples, Tilings tilings);
+  void simulate_new(const std::vector<Settings>& cases, Tilings tilings);
   LongTime gaps_before(Count launches) const;
   OpRun op_of(PassKind phase, ModelStep step) const;
   std::string attempt(const Workload& workload, Tilings tilings) const;
   std::string outcome_of(const Workload& workload, Tilings tilings) const;
-  void record(const SampleCase& sample, OpRun& op, std::vector<std::string>& notes);
+  void record(OpRun& op, std::vector<std::string>& notes);
 
   Topology topology_;
   const Inference& inference_;

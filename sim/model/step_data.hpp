@@ -56,8 +56,6 @@ struct StepData {
   bool in_place = false;
   // Whether the terms of a sum are in its token's own row, and not with the token's experts.
   bool own_terms = false;
-  // Once it is placed: what its own activations take of the fullest scratchpad.
-  Bytes scratchpad{};
 };
 
 }  // namespace tilesim

@@ -5,7 +5,6 @@
 #include <stdexcept>
 
 #include "sim/inference/model_figures.hpp"
-#include "sim/inference/model_kernels.hpp"
 #include "sim/ops/operation.hpp"
 #include "tests/support/models.hpp"
 
@@ -78,21 +77,6 @@ TEST(ModelRun, FusedExpertsDoTheWorkOfTheirGemms) {
   EXPECT_EQ(op_named(fused, PassKind::Decode, "shared_add").count, 2);
 }
 
-TEST(ModelRun, ASampleOfExpertsStandsForTheirRowsAndSlots) {
-  const Machine h100 = bundled("h100").machine;
-  for (const Count experts : {8, 256}) {
-    for (const RoutingKind kind : {RoutingKind::Random, RoutingKind::Skewed}) {
-      const Workload whole =
-          workload("op: experts, m: 65536, k: 7168, n: 2048, top_k: 4, groups: " +
-                   print_value(expert_loads({65536, experts, 4, {kind}})));
-      const SampleCase sample = sample_of(h100, whole);
-      const Workload some = make_workload(sample.keys);
-      EXPECT_LT(sample.part, 0.2);
-      EXPECT_NEAR(real(work_of(some).flops) / real(work_of(whole).flops) / sample.part, 1, 0.05);
-    }
-  }
-}
-
 TEST(ModelRun, SmallSumsAreAServingEnginesUnlessAStyleIsNamed) {
   const auto style = [dgx = bundled("dgx_h100")](const std::string& assignments) {
     const ModelRun run = run_model(dgx, tiny_llama, assignments);
@@ -154,23 +138,6 @@ TEST(ModelRun, ThePowerCapActsOnlyOnWhatFollowsTheFirst100Ms) {
   const Count lasting_400_ms = std::llround(400e3 / burst);
   EXPECT_NEAR(decoding("generate=" + print(lasting_400_ms)), 0.25 * burst + 0.75 * sustained,
               0.005 * burst);
-}
-
-TEST(ModelRun, APartOfALargeOperationStandsForAllOfIt) {
-  const Topology h100 = bundled("h100");
-  for (const char* pairs :
-       {"m: 16384, n: 16384, k: 8192, kernel: cublas",
-        "op: rowwise, function: gated_silu, m: 8192, n: 10240, cache: warm",
-        "op: attention, batch: 12, q_heads: 32, kv_heads: 8, seq_q: 4096, seq_kv: 4096, "
-        "head_dim: 128, kernel: cudnn"}) {
-    const Workload whole = workload(pairs);
-    const SampleCase sample = sample_of(h100.machine, whole);
-    ASSERT_LE(sample.part, 0.5) << pairs;
-    EXPECT_NEAR(
-        ratio(alone(h100, sample.keys).time, alone(h100, whole.settings).time) / sample.part, 1,
-        0.04)
-        << pairs;
-  }
 }
 
 }  // namespace

@@ -220,7 +220,6 @@ ChainPlan ChainPlanner::written(const Draft& draft, const Terms& terms) const {
                                         (is_last ? "reshard_after_" : "reshard_for_") + served.name,
                                         served)
                                   : steps_[pass][index][link.step].chosen(link.choice));
-        steps.back().data.scratchpad = rounded_bytes(link.own_scratchpad);
         if (const Bytes others = rounded_bytes(link.other_scratchpad); others > Bytes(0)) {
           set_key(steps.back().keys, "scratchpad_in_use", print(others.count()) + " B");
         }

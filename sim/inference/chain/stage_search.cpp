@@ -174,7 +174,7 @@ class StageSearch {
   void move(Path& path, const Activations& parts, const Layout& to) {
     for (const auto& [one, moved] : moves_of(path, parts, to)) {
       MoveCosts::Known& known = moves_.of(one);
-      const auto added_to = [&](Home home) { return to.home == home ? known.room : 0; };
+      const double new_memory = to.home == Home::Memory ? known.room : 0;
       double source = 0;
       for (const std::size_t part : moved) {
         source += one.from.home == Home::Scratchpad ? share(part, one.from) : 0;
@@ -182,10 +182,9 @@ class StageSearch {
       add(path,
           {.cost = &known.cost,
            .move = one,
-           .own_scratchpad = source + added_to(Home::Scratchpad),
            .other_scratchpad = path.held_in(Home::Scratchpad) - source,
-           .memory = path.held_in(Home::Memory) + added_to(Home::Memory)},
-          added_to(Home::Memory));
+           .memory = path.held_in(Home::Memory) + new_memory},
+          new_memory);
       for (const std::size_t part : moved) {
         put(path, part, to);
       }
@@ -267,11 +266,12 @@ class StageSearch {
     }
     ChainLink link{
         .cost = &step.cost_of(choice), .choice = choice, .memory = path.held_in(Home::Memory)};
+    double own_scratchpad = 0;
     for (const std::size_t part : own) {
-      link.own_scratchpad +=
+      own_scratchpad +=
           path.layouts[part]->home == Home::Scratchpad ? share(part, *path.layouts[part]) : 0;
     }
-    link.other_scratchpad = path.held_in(Home::Scratchpad) - link.own_scratchpad;
+    link.other_scratchpad = path.held_in(Home::Scratchpad) - own_scratchpad;
     add(path, link, link.memory - memory_before);
     path.cost += price_;
     for (std::size_t part = 0; part < path.layouts.size(); ++part) {

@@ -30,9 +30,8 @@ struct ChainLink {
   std::size_t step = 0;
   StepChoice choice{};
   std::optional<Move> move{};
-  // Of the fullest scratchpad, what the link's own tensors take and what other activations do; and
-  // all that activations take of the fullest memory.
-  double own_scratchpad = 0;
+  // What activations other than the link's own take of the fullest scratchpad, and what all take of
+  // the fullest memory.
   double other_scratchpad = 0;
   double memory = 0;
 };
