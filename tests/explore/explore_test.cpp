@@ -2,6 +2,9 @@
 
 #include "sim/base/catalog.hpp"
 #include "sim/engine/engine.hpp"
+#include "sim/explore/cases.hpp"
+#include "sim/ops/verify.hpp"
+#include "sim/table/csv.hpp"
 #include "tests/support/support.hpp"
 
 namespace tilesim::test {
@@ -23,6 +26,58 @@ TEST(Workers, EveryJobIsAnsweredOnceEvenWhenAWorkerDies) {
   for (std::size_t index = 0; index < answers.size(); ++index) {
     EXPECT_EQ(answers[index], index == 7 ? "died" : std::to_string(index * 50'000));
   }
+}
+
+// What the work tells must rise from near 0 to near 1, and never leap.
+void expect_steady_progress(const std::function<void(const Progress&)>& work) {
+  double last = 0;
+  work([&](double done) {
+    EXPECT_GE(done, last);
+    EXPECT_LT(done, last + 0.35);
+    last = done;
+  });
+  EXPECT_NEAR(last, 1, 0.1);
+}
+
+TEST(Progress, MovesWithinAJobAndWithoutMmas) {
+  const Topology h100 = bundled("h100");
+  for (const char* pairs : {"op: rowwise, function: add, m: 8192, n: 2048, exact: true",
+                            "m: 2048, n: 2048, k: 2048, cache: warm, exact: true"}) {
+    std::vector<Kernel> kernels = legal_kernels(h100, workload(pairs), styles());
+    kernels.resize(1);
+    const auto job = [&](std::size_t /*index*/) {
+      return simulate_best(h100, workload(pairs), kernels).kernel.style->name;
+    };
+    expect_steady_progress([&](const Progress& progress) {
+      run_jobs({1, progress}, 2, job, [](std::size_t, const std::optional<std::string>&) {});
+    });
+  }
+}
+
+TEST(Progress, FollowsVerifying) {
+  const Workload small =
+      workload("m: 256, n: 256, k: 256, kernel: triton_pointer, tile_m: 16, tile_n: 16, tile_k: 16");
+  const Program program = legal_kernels(bundled("h100"), small, styles()).front().program;
+  expect_steady_progress([&](const Progress& progress) { verify(small, program, progress); });
+}
+
+TEST(Predict, EqualRowsAreOneJobAndEachRefusalNamesItsOwnLine) {
+  const Scratch folder;
+  const Table table = read_csv(folder.write(
+      "t.csv", "name,m,n,k\na,64,64,64\nb,0,64,64\nc,64,64,64\nd,0,64,64\ne,64,64,64\n"));
+  const Topology h100 = bundled("h100");
+  std::vector<Case> cases;
+  cases.reserve(table.rows.size());
+  for (const TableRow& row : table.rows) {
+    cases.push_back({&table, &row, &h100});
+  }
+  std::vector<double> told;
+  const auto rows = predict(cases, {}, {1, [&](double done) { told.push_back(done); }});
+  EXPECT_THAT(told, ::testing::Contains(0.5));
+  EXPECT_EQ(rows[4].status, Status::Ok);
+  EXPECT_EQ(rows[4].time, rows[0].time);
+  EXPECT_THAT(rows[1].reason, HasSubstr("t.csv:3"));
+  EXPECT_THAT(rows[3].reason, HasSubstr("t.csv:5"));
 }
 
 TEST(Search, GivingUpEarlyNeverLosesTheBestCandidate) {
