@@ -26,7 +26,7 @@ constexpr double kFormulaError = 5e-5;
 constexpr double kMostRounding = 0.25;
 
 // Of the progress bar. The reference takes the rest.
-constexpr double kExecutingPart = 0.7;
+constexpr double kExecutingPart = 0.6;
 constexpr Count kElementsPerReport = 1024;
 
 // Roundings of either sign add up like a random walk; the bound is several deviations out.
@@ -169,6 +169,9 @@ std::vector<Verification> run_steps(const Program& program, Rounding rounding,
   }
   std::vector<Verification> results;
   double flops = 0;
+  const Progress comparing = part_of(progress, kExecutingPart, 1);
+  const Count checked =
+      std::ranges::count_if(program.source->program().tensors, &UserTensor::is_checked);
   for (TensorId id{0}; id.index < program.tensors.size(); id = id + 1) {
     if (program.source->program().tensors[id.index].is_checked) {
       const Comparison comparison = compare_tensor(program, id, values, flops);
@@ -177,6 +180,9 @@ std::vector<Verification> run_steps(const Program& program, Rounding rounding,
           (rounding == Rounding::None ? 0 : unit_roundoff(program.tensors[id].dtype));
       results.push_back(comparison.result(relative * comparison.scale()));
       results.back().hazard = hazard;
+      if (comparing) {
+        comparing(real(std::ssize(results)) / real(checked));
+      }
     }
   }
   return results;
