@@ -91,8 +91,9 @@ std::vector<double> ModelSimulator::try_steps(const std::vector<Pass>& passes) {
   for (const Settings& keys : cases) {
     const std::string& stored = known_[name_of_case(keys, Tilings::Likeliest)];
     const json outcome = stored.empty() ? json() : json::parse(stored);
-    times.push_back(stored.empty() ? HUGE_VAL
-                                   : as_seconds(time_in(outcome) + gaps_before(outcome["launches"])));
+    times.push_back(stored.empty()
+                        ? HUGE_VAL
+                        : as_seconds(time_in(outcome) + gaps_before(outcome["launches"])));
     if (!stored.empty() && outcome["candidates"] == 1) {
       known_[identity_of(keys)] = stored;
     }

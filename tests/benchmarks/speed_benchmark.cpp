@@ -13,6 +13,7 @@
 #include <ctime>
 #include <deque>
 #include <filesystem>
+#include <functional>
 
 #include "sim/engine/timeline.hpp"
 

@@ -55,8 +55,8 @@ TEST(Progress, MovesWithinAJobAndWithoutMmas) {
 }
 
 TEST(Progress, FollowsVerifying) {
-  const Workload small =
-      workload("m: 256, n: 256, k: 256, kernel: triton_pointer, tile_m: 16, tile_n: 16, tile_k: 16");
+  const Workload small = workload(
+      "m: 256, n: 256, k: 256, kernel: triton_pointer, tile_m: 16, tile_n: 16, tile_k: 16");
   const Program program = legal_kernels(bundled("h100"), small, styles()).front().program;
   expect_steady_progress([&](const Progress& progress) { verify(small, program, progress); });
 }
