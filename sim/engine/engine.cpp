@@ -78,7 +78,7 @@ std::function<bool(const Milestone&)> in_untimed_pass(
     return {};
   }
   return [&gives_up](Milestone at) {
-    at.is_timed = false;
+    at.is_certain = false;
     return gives_up(at);
   };
 }
@@ -209,11 +209,15 @@ class Simulation {
   }
 
   bool is_too_late(Time now) {
-    if (deadline_ != kNever && seconds(now) + least_seconds_left() > seconds(deadline_)) {
+    // What was left out may yet be corrected, or be simulated after all.
+    const bool is_certain = !sampling_.has_left_out;
+    if (deadline_ != kNever &&
+        seconds(timeline_.now()) + (is_certain ? least_seconds_left() : 0) > seconds(deadline_)) {
       return true;
     }
-    return gives_up_ && gives_up_({now, dispatcher_.launch_times().size(), dispatcher_.dispatched(),
-                                   gauge_.of_launch(), context_.memory.traffic().memory_read});
+    return gives_up_ &&
+           gives_up_({now, dispatcher_.launch_times().size(), dispatcher_.dispatched(),
+                      gauge_.of_launch(), context_.memory.traffic().memory_read, is_certain});
   }
 
   // The MMAs still to be issued, spread perfectly over all PEs at the fastest clock.
@@ -223,8 +227,7 @@ class Simulation {
     }
     const double peak = topology_.machine.matrix_rate(program_.compute_dtype) *
                         context_.clock.fastest().real() * program_.pes.size();
-    const double issued = context_.issued_flops + sampling_.estimates.left_out()[Counter::Flops];
-    return std::max(real(program_.useful_flops) - issued, 0.0) / peak;
+    return std::max(real(program_.useful_flops) - context_.issued_flops, 0.0) / peak;
   }
 
   Bytes scratchpad_traffic() const {

@@ -21,15 +21,16 @@ struct Milestone {
   // The part of its MMAs that has been issued; of its copies, if it has no MMAs.
   double done = 0;
   Bytes memory_read{};
-  // False in the pass that only fills the caches for a run that is warm or back to back.
-  bool is_timed = true;
+  // Whether the result will have come this way. It is false once sampling has left something out,
+  // and in the pass that only fills the caches for a run that is warm or back to back.
+  bool is_certain = true;
 };
 
 struct RunOptions {
   // Runs the program twice and times the second run.
   bool warm = false;
   std::optional<Frequency> pinned_clock{};
-  // The run is given up as soon as it cannot end by then.
+  // The run is given up as soon as it is certain not to end by then.
   Time deadline = kNever;
   // Told now and then what fraction of the work has been issued.
   Progress progress{};

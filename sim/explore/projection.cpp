@@ -43,7 +43,7 @@ Time Projection::left_of_launch(const Milestone& at) {
   // Blocks in step make the pace swing, so the faster of two stretches counts.
   const Milestone* const middle = mark_before(at.done / 2);
   const Milestone* const first = middle != nullptr ? mark_before(middle->done / 2) : nullptr;
-  if (first == nullptr || (!at.is_timed && first->memory_read < kept_warm_)) {
+  if (first == nullptr || (!at.is_certain && first->memory_read < kept_warm_)) {
     return {};
   }
   const double whole = std::min(seconds_at_pace(*first, *middle), seconds_at_pace(*middle, at));

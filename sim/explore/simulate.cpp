@@ -68,7 +68,7 @@ class Contest {
         projected = std::max(projected, at.now + left + bound.least_left(at.launch + 1, 0));
       }
       return (projections == Projections::Trusted && projected > deadline) ||
-             (at.is_timed && at.now + bound.least_left(at.launch, at.dispatched) > deadline);
+             (at.is_certain && at.now + bound.least_left(at.launch, at.dispatched) > deadline);
     };
     std::optional<PoweredRun> run;
     try {
