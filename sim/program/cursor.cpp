@@ -147,7 +147,7 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
   }
 }
 
-[[gnu::noinline]] void Cursor::tell_watcher(const Operation& operation, const Operation* next) {
+void Cursor::tell_watcher(const Operation& operation, const Operation* next) {
   const RoleCode::Loop& loop = code_->loops[static_cast<std::size_t>(operation.loop)];
   const bool is_first = operation.opcode == RoleCode::Opcode::EnterLoop;
   const std::uint64_t bit = loop.depth < 64 ? std::uint64_t{1} << loop.depth : 0;

@@ -214,10 +214,11 @@ const Shard& AddressMap::shard_at(TensorId id, Count matrix, Offset at, int memb
           {at.row - row, at.column - column}};
 }
 
-[[gnu::noinline]] void AddressMap::spread(TensorId id, Count matrix, int member,
-                                          Piece& piece) const {
+[[gnu::noinline]] std::pair<std::uint64_t, int> AddressMap::spread(TensorId id, Count matrix,
+                                                                   int member,
+                                                                   std::uint64_t key) const {
   const Layout& layout = layouts_[id.index];
-  std::uint64_t granule = piece.key - layout.first_key;
+  std::uint64_t granule = key - layout.first_key;
   if (keeps_to_sips_) {
     const Corner& corner =
         layout.corners[static_cast<std::size_t>(program_.pes.position(member)[0])];
@@ -225,10 +226,10 @@ const Shard& AddressMap::shard_at(TensorId id, Count matrix, Offset at, int memb
     const auto own =
         static_cast<Count>(granule - layout.granule_at(corner[0], corner[1], corner[2]));
     granule = static_cast<std::uint64_t>(wrapped(own, all));
-    piece.key = layout.first_key + granule;
+    key = layout.first_key + granule;
   }
-  piece.memory = spread_home(
-      id, matrix, [&] { return granule; }, piece.key, neighbours_of(member));
+  return {key, spread_home(
+                   id, matrix, [&] { return granule; }, key, neighbours_of(member))};
 }
 
 template <class Granule>

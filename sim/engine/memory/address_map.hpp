@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "sim/program/program.hpp"
@@ -52,7 +53,7 @@ class AddressMap {
                 homes_[static_cast<std::size_t>(Home::Memory)].all.front(),
                 {row % layout.rows, column % layout.columns}};
     if (layout.has_many_homes) {
-      spread(tensor, matrix, member, piece);
+      std::tie(piece.key, piece.memory) = spread(tensor, matrix, member, piece.key);
     }
     return piece;
   }
@@ -97,8 +98,9 @@ class AddressMap {
   Piece placed_piece(TensorId id, Count matrix, Offset at, Extent wanted, int member) const;
   // The memories, SRAMs or scratchpads of some members.
   std::span<const int> homes_of(const Tensor& tensor, Span<int> members) const;
-  // Gives a piece of a tensor without a placement its memory, and its key there.
-  void spread(TensorId id, Count matrix, int member, Piece& piece) const;
+  // For a granule of a tensor without a placement: its key in its memory, and that memory.
+  std::pair<std::uint64_t, int> spread(TensorId id, Count matrix, int member,
+                                       std::uint64_t key) const;
   // `granule` is asked for the piece's number in the tensor, if that matters.
   template <class Granule>
   int spread_home(TensorId id, Count matrix, Granule granule, std::uint64_t key,

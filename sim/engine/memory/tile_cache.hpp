@@ -83,7 +83,11 @@ class TileCache {
     Tile tile{};
   };
 
-  std::size_t bucket_of(std::uint64_t key) const { return hashed(key, bucket_bits_); }
+  // Neighbouring tiles tend to be used together, so their buckets share a line of the host's cache.
+  std::size_t bucket_of(std::uint64_t key) const {
+    constexpr std::uint64_t kInLine = 16;
+    return hashed(key / kInLine, bucket_bits_) ^ key % kInLine;
+  }
 
   void unlink(Index index) {
     const Entry& entry = entries_[index];
