@@ -13,7 +13,7 @@ namespace tilesim {
 namespace {
 
 constexpr std::size_t kShardsOfMember = 8;
-constexpr std::size_t kMostShardsKept = 1024;
+constexpr std::size_t kMostShardsKept = 2048;
 
 // The longest piece of a tensor. It lies in one controller, but however finely addresses are
 // interleaved, a chunk need not be cut into more pieces than there are controllers.
@@ -180,7 +180,7 @@ const Shard& AddressMap::shard_at(TensorId id, Count matrix, Offset at, int memb
   const auto holds = [](Span<Count> span, Count place) {
     return place >= span.begin && place < span.end;
   };
-  const std::array<Count, 3> asker{member, id.index, matrix};
+  const std::tuple asker{member, int{id.index}, matrix};
   RecentShard& recent = recent_[(static_cast<std::size_t>(member) * kShardsOfMember + id.index) &
                                 (recent_.size() - 1)];
   if (recent.asker != asker || !holds(recent.shard.rows, at.row) ||

@@ -90,7 +90,7 @@ class AddressMap {
 
   struct RecentShard {
     // The member, the tensor and the matrix.
-    std::array<Count, 3> asker;
+    std::tuple<int, int, Count> asker;
     Shard shard;
   };
 
