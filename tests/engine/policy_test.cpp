@@ -1,5 +1,10 @@
+#include <deque>
+#include <random>
+
 #include "sim/engine/block_placer.hpp"
 #include "sim/engine/memory/tile_cache.hpp"
+#include "sim/engine/pe/role_queue.hpp"
+#include "sim/engine/pe/short_queue.hpp"
 #include "sim/engine/pe/time_ledger.hpp"
 #include "tests/support/support.hpp"
 
@@ -89,6 +94,41 @@ TEST(BlockPlacer, KeepsAClusterOnDistinctPesOfOneCube) {
   EXPECT_THAT(place_all(placer, 100), ElementsAre());
   placer.release(0);
   EXPECT_THAT(place_all(placer, 100), ElementsAre(2, 0));
+}
+
+TEST(RoleQueue, GivesRolesByTimeAndThenSeniorityEvenIfTheyArePutOff) {
+  const RoleCode code({}, false);
+  std::vector<RoleRun> roles;
+  for (const int time : {30, 10, 20, 10, 30}) {
+    roles.push_back({.time = Time(time), .seniority = std::ssize(roles), .cursor = {code, {}}});
+  }
+  RoleQueue queue;
+  for (const std::size_t role : {4U, 3U, 0U, 1U, 2U}) {
+    queue.push(roles[role]);
+  }
+  roles[2].time = Time(30);
+  std::vector<Count> order;
+  while (queue.first_time() != kNever) {
+    order.push_back(queue.pop().seniority);
+  }
+  EXPECT_THAT(order, ElementsAre(1, 3, 0, 2, 4));
+}
+
+TEST(ShortQueue, KeepsItsOrderWhetherOrNotItRunsEmpty) {
+  std::mt19937 random(1);
+  ShortQueue<int> queue;
+  std::deque<int> expected;
+  for (int item = 0; item < 4000; ++item) {
+    // It grows and shrinks by turns.
+    if (expected.empty() || random() % 5 < (item / 500 % 2 == 0 ? 3U : 2U)) {
+      expected.push_back(queue.push_back() = item);
+    } else {
+      ASSERT_EQ(queue.front(), expected.front());
+      queue.pop_front();
+      expected.pop_front();
+    }
+    ASSERT_EQ(queue.empty(), expected.empty());
+  }
 }
 
 TEST(TimeLedger, OverlappingStatesGoToTheFirstListed) {

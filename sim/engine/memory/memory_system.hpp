@@ -154,7 +154,7 @@ class MemorySystem {
   Time make_room(Memory& memory, const TileCache::Tile& tile, Time now);
   // What rows out of bounds take of the cache, in bytes that are read.
   double padding_work(const Resource& banks, Bytes padding, Time now) const;
-  // When the tile is in the client's half of the cache.
+  // When the access's part of the tile is in the client's half of the cache.
   Time bring_near(Memory& memory, const Client& client, const Access& access);
 
   const Topology& topology_;

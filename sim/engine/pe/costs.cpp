@@ -320,7 +320,7 @@ MmaCost LaunchCosts::systolic(const Mma& mma, Accumulation from) const {
 }
 
 LaunchCosts::LaunchCosts(const Machine& machine, const Program& program, const Launch& launch)
-    : roles(launch.roles.size()), machine_(machine), program_(program), launch_(launch) {
+    : roles(std::ssize(launch.roles)), machine_(machine), program_(program), launch_(launch) {
   const CostModel model(machine, program, launch);
   for (const CopySpec& spec : launch.copies) {
     copies.push_back(model.copy(spec));

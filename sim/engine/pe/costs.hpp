@@ -148,7 +148,8 @@ struct LaunchCosts {
   std::vector<MmaCost> mmas;
   std::vector<VectorOpCost> vectors;
   std::vector<WaitCost> waits;
-  std::size_t roles;
+  // Of a block.
+  Count roles;
   Cycles warp_interval;
   // What a load that the L1 cache serves takes: at least, and for each byte.
   Cycles l1_latency;

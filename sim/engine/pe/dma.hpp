@@ -113,6 +113,7 @@ class DmaChannel {
     bool is_last;
   };
 
+  // Its block now has to wait for it.
   static void count_in(const Transfer& transfer);
   void enqueue(const Transfer& transfer);
   bool send(Transfer& transfer, Time now);
@@ -124,6 +125,14 @@ class DmaChannel {
     return transfer.left == kNever && transfers_in_flight_ >= transfer_limit_;
   }
   void retire_oldest();
+  // All of it has been sent. Returns when it will be over.
+  Time complete(const Transfer& transfer);
+  // Also tells the observer.
+  void complete_and_tell(const Transfer& transfer);
+  // For the blocks that a multicast stands for.
+  static void complete_others(Multicast& multicast, Moment done);
+
+  // dma_pieces.cpp.
   void send_piece(Transfer& transfer, const Leaving& leaving, Time now);
   // The part of a box outside its tensor goes with the last piece. Returns what it asks for.
   static Bytes add_padding(const Transfer& transfer, Cycles& port, Cycles& filling);
@@ -139,11 +148,6 @@ class DmaChannel {
   void pass_own_ports(const CopyCost& cost, Cycles port, Cycles filling, Time now, Holdup& last);
   // Moves the transfer's `port_done` on to a piece that passes the ports so.
   void leave_ports(Transfer& transfer, const Holdup& ports, bool last);
-  // All of it has been sent. Returns when it will be over.
-  Time complete(const Transfer& transfer);
-  void complete_and_tell(const Transfer& transfer);
-  // For the blocks that a multicast stands for.
-  static void complete_others(Multicast& multicast, Moment done);
 
   RunContext& context_;
   int member_;

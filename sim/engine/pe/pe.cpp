@@ -39,7 +39,6 @@ void Pe::start(Block& block, Moment start) {
   wake_at(start.time);
 }
 
-// The whole of a usual step is inlined here, and what is rare is marked to stay out.
 [[gnu::flatten]] void Pe::act() {
   if (now() >= context_.next_epoch) [[unlikely]] {
     context_.on_epoch();

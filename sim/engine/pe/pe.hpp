@@ -20,7 +20,7 @@ class Pe : public Actor {
      int rank);
 
   int member() const { return member_; }
-  std::size_t running_roles() const { return roles_.size(); }
+  Count running_roles() const { return std::ssize(roles_); }
   DmaChannel& loads() { return loads_; }
 
   // The PE is held for the block from now, and its roles begin at `start`.
@@ -71,11 +71,12 @@ class Pe : public Actor {
   bool run(RoleRun& role);
   // Another role may have become the earliest.
   void end_turn() { turn_ends_ = Time::min(); }
-  bool execute_next(RoleRun& role);
-  bool execute_rare(RoleRun& role);
   void end(RoleRun& role);
+  // For whoever follows the role from instruction to instruction.
   void note_reached(RoleRun& role) const;
   void tell_observer(RoleRun& role) const;
+  // Hands the DMA a copy that it could not send at once.
+  void submit(RoleRun& role, const CopyCost& cost, Moment issued);
   void park(RoleRun& role, Parked reason, PeState state);
   void arrive_here(Block& block, BarrierId barrier, Moment when);
   // Returns the unit that the work leaves last, and when, before its tail.
@@ -93,10 +94,10 @@ class Pe : public Actor {
   void postpone(InLineWork& work, Time end, Time now);
 
   // Each is true if the instruction is over.
-  bool execute(RoleRun& role, const Copy& copy);
+  bool execute_next(RoleRun& role);
   bool execute_copy(RoleRun& role);
-  // Hands the DMA a copy that it could not send at once.
-  void submit(RoleRun& role, const CopyCost& cost, Moment issued);
+  bool execute_rare(RoleRun& role);
+  bool execute(RoleRun& role, const Copy& copy);
   // On a systolic array.
   bool execute(RoleRun& role, const Mma& mma);
   bool multiply(RoleRun& role, const MmaCost& cost);

@@ -31,7 +31,8 @@ struct RoleRun {
   double per_warp = 1;
   // How many roles the PE had started before it.
   Count seniority = 0;
-  // If time is kept by statement: the sum for each operation, and the one that runs since when.
+  // If time is kept by statement: the sum for each operation, the one that is running, and since
+  // when.
   double* clocks = nullptr;
   double* clocked = nullptr;
   Time clocked_until{};

@@ -11,6 +11,7 @@ class ShortQueue {
  public:
   bool empty() const { return items_.empty(); }
   const Item& front() const { return items_[first_]; }
+  // To be filled in where it lies.
   Item& push_back() { return items_.emplace_back(); }
 
   void pop_front() {
