@@ -23,7 +23,7 @@ double streaming_rate(const Topology& topology) {
          topology.floorplan.memories;
 }
 
-Projection::Projection(const Topology& topology, const Program& program, bool is_warm)
+TimeProjection::TimeProjection(const Topology& topology, const Program& program, bool is_warm)
     : bytes_a_second_(streaming_rate(topology)),
       kept_warm_(topology.machine.cache.capacity *
                  (is_warm ? kCachesToFlush * topology.floorplan.memories : 0)) {
@@ -32,7 +32,7 @@ Projection::Projection(const Topology& topology, const Program& program, bool is
   }
 }
 
-Time Projection::left_of_launch(const Milestone& at) {
+Time TimeProjection::left_of_launch(const Milestone& at) {
   if (!marks_.empty() && (at.launch != marks_.back().launch || at.now < marks_.back().now)) {
     marks_.clear();
   }
@@ -51,12 +51,12 @@ Time Projection::left_of_launch(const Milestone& at) {
   return picoseconds(std::max(whole, 0.0) * (1 - at.done) * trusted * kPicosecondsPerSecond);
 }
 
-const Milestone* Projection::mark_before(double done) const {
+const Milestone* TimeProjection::mark_before(double done) const {
   const auto after = std::ranges::upper_bound(marks_, done, {}, &Milestone::done);
   return after == marks_.begin() ? nullptr : &after[-1];
 }
 
-double Projection::seconds_at_pace(const Milestone& from, const Milestone& to) const {
+double TimeProjection::seconds_at_pace(const Milestone& from, const Milestone& to) const {
   const double part = to.done - from.done;
   // Inputs that are read ahead of their share will not hold up the rest.
   const Bytes fresh = std::min(to.memory_read, inputs_) - std::min(from.memory_read, inputs_);

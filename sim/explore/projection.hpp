@@ -8,9 +8,9 @@ namespace tilesim {
 
 // Follows a run, and says what its launch is likely to need at least, from the pace so far. Unlike
 // a bound this can be wrong, if the launch speeds up by more than the margin.
-class Projection {
+class TimeProjection {
  public:
-  Projection(const Topology& topology, const Program& program, bool is_warm);
+  TimeProjection(const Topology& topology, const Program& program, bool is_warm);
 
   // Zero if there is nothing new to say.
   Time left_of_launch(const Milestone& at);

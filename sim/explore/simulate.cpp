@@ -61,7 +61,7 @@ class Contest {
     options.deadline = deadline;
     options.progress = progress_of_job();
     const TimeBound& bound = bounds_[index];
-    Projection projection(topology_, kernels_[index].program, options.warm);
+    TimeProjection projection(topology_, kernels_[index].program, options.warm);
     Time projected{};
     options.gives_up = [&](const Milestone& at) {
       if (const Time left = options.exact ? Time{} : projection.left_of_launch(at); left > Time{}) {

@@ -135,7 +135,7 @@ TEST(Race, AProjectionThatProvesTooHighBringsBackThoseThatWereGivenUp) {
               ::testing::ElementsAre(Fate::GivenUp, Fate::Finished));
 }
 
-TEST(Projection, FindsALoserEarlyAndStaysBelowItsTime) {
+TEST(TimeProjection, FindsALoserEarlyAndStaysBelowItsTime) {
   const Topology topology = bundled("h100", "pe.count=16; cube.count=1");
   const std::string tiles = "kernel: cuda_tma, tile_m: 128, tile_n: 128, tile_k: 64, stages: 3, ";
   for (const std::string& pairs :
@@ -144,7 +144,7 @@ TEST(Projection, FindsALoserEarlyAndStaysBelowItsTime) {
         tiles + "n: 2048, k: 1024, groups: [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 2000]",
         std::string("op: rowwise, function: rms_norm, m: 8192, n: 4096")}) {
     const Program program = legal_kernels(topology, workload(pairs), styles()).front().program;
-    Projection projection(topology, program, false);
+    TimeProjection projection(topology, program, false);
     Time early{};
     Time highest{};
     const auto follow = [&](const Milestone& at) {
