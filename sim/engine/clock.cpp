@@ -17,6 +17,11 @@ Clock::Clock(const Machine& machine, const Program& program, Count pes,
       energy_(machine, program),
       fastest_(pinned.value_or(machine.pe.clock)),
       pinned_(pinned.has_value()),
+      follows_load_(
+          !pinned && throttle_.droop > 0 &&
+          (throttle_.matrix_pes == 0 ||
+           std::ranges::any_of(program.launches,
+                               [](const Launch& launch) { return launch.mmas.size() > 0; }))),
       pes_(static_cast<double>(pes)),
       smoothing_(std::max(throttle_.smoothing.time(machine.pe.clock), Time(1))),
       sag_start_(throttle_.sag_start.time(machine.pe.clock)),
@@ -61,11 +66,11 @@ void Clock::start_epoch(Time now, const Traffic& traffic, Time memory_busy) {
 }
 
 Time Clock::settling() const {
-  return pinned_ || throttle_.droop == 0 ? Time::zero() : 3 * smoothing_;
+  return follows_load_ ? 3 * smoothing_ : Time::zero();
 }
 
 Time Clock::steady_from() const {
-  return settling() == Time::zero() ? Time::zero() : std::max(sag_end_, settling());
+  return follows_load_ ? std::max(sag_end_, settling()) : Time::zero();
 }
 
 Cycles Clock::elapsed(Time now) const {

@@ -39,6 +39,7 @@ class Clock {
   EnergyModel energy_;
   Frequency fastest_;
   bool pinned_;
+  bool follows_load_;
   double pes_;
   Time smoothing_;
   Time sag_start_;

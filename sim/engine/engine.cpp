@@ -16,7 +16,8 @@ namespace {
 
 constexpr Count kStepsPerReport = 2048;
 
-constexpr double kFewestStepsSampled = 1 << 14;
+// A smaller program is not even watched.
+constexpr double kFewestStepsSampled = 1 << 13;
 // Queues forget a disturbance within so many round trips to memory.
 constexpr int kSettlingTrips = 32;
 
@@ -108,6 +109,7 @@ class Simulation {
         mirror_(context_, program, symmetry, pes_),
         sampling_{timeline_,
                   {timeline_, context_, [this] { return statistics(); }},
+                  program.steps,
                   std::max(context_.clock.steady_from(), sampled_from),
                   std::max(context_.clock.settling(),
                            context_.memory.round_trip(members_.front()) * kSettlingTrips),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tilesim {
 namespace {
@@ -37,19 +38,25 @@ void Drift::measure(double waves) {
   const bool is_first = mean_.items == 0;
   pace_ = is_first ? 0 : std::max((mean.latest - mean_.latest) / (mean.items - mean_.items), 1.0);
   mean_ = mean;
-  lags_.resize(lanes_.size());
+  std::valarray<double> behind(lanes_.size());
   for (std::size_t index = 0; index < lanes_.size(); ++index) {
     const Lane& lane = lanes_[index];
-    lags_[index] =
+    behind[index] =
         lane.items > 0 ? lane.latest - mean.latest - (lane.items - mean.items) * pace_ : 0;
   }
+  // The jolt of a gap is no sign of drift.
+  if (std::exchange(follows_gap_, false) || is_first) {
+    origins_ = behind - lags_;
+  }
   if (is_first) {
-    origins_ = lags_;
     return;
   }
-  lags_ -= origins_;
+  lags_ = behind - origins_;
   lags_ -= lags_.sum() / real(std::ssize(lanes_));
   spreads_.push_back({waves - 1, root_mean_square(lags_)});
+  // clang-format off
+  if (getenv("SS")) fprintf(stderr, "%.0f:%.4f ", waves, spreads_.back().size/pace_); // DEBUG
+  // clang-format on
   while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
     spreads_.pop_front();
   }
@@ -128,20 +135,25 @@ Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
     }
   }
   const double first = std::ranges::min(ends);
+  // Then whole items are near enough, and lanes that share a PE keep their turns.
+  const bool is_spread_out =
+      spreads_.back().size > kEvenSpread * pace_ && strands.size() == all.size();
   for (std::size_t index = 0; index < strands.size(); ++index) {
     const Span<std::size_t> lanes = strands[index].lanes;
     std::vector<Time> delays;
     for (std::size_t lane = lanes.begin; lane < lanes.end; ++lane) {
       // Where lanes share their items, one that is a whole item behind has just taken one fewer.
       const double behind = ends[lane] - first;
-      const double delay = lanes.size() > 1 ? std::fmod(behind, all[lane]) : behind;
+      const double delay = is_spread_out      ? 0
+                           : lanes.size() > 1 ? std::fmod(behind, all[lane])
+                                              : behind;
       delays.push_back(picoseconds(delay));
       omission.delay = std::max(omission.delay, static_cast<Count>(delay / pace_));
-      // The rest of its lag does not show in its times.
-      origins_[lane] -= real(waves) * (1 - pace_ / all[lane]) * pace_ - delay;
+      lags_[lane] += real(waves) * (1 - pace_ / all[lane]) * pace_;
     }
     work.open_gap(index, delays);
   }
+  follows_gap_ = true;
   return omission;
 }
 

@@ -12,7 +12,7 @@ namespace tilesim {
 // depends on that, so it must go on through the work that is left out. Times are in picoseconds.
 class Drift {
  public:
-  explicit Drift(std::size_t lanes) : lanes_(lanes), origins_(lanes) {}
+  explicit Drift(std::size_t lanes) : lanes_(lanes), lags_(lanes), origins_(lanes) {}
 
   void begin_item(std::size_t lane, Time now) {
     Lane& own = lanes_[lane];
@@ -57,9 +57,10 @@ class Drift {
   // The mean of all lanes, when they were last measured.
   Lane mean_;
   double pace_ = 1;
-  // How far each lane is behind the mean, and how far it was at first.
+  // How far each lane has fallen behind the mean, and where its times put it without that.
   std::valarray<double> lags_;
   std::valarray<double> origins_;
+  bool follows_gap_ = false;
   // From half-way to now.
   std::deque<Spread> spreads_;
 };

@@ -93,8 +93,11 @@ std::vector<Reading> Sample::readings(Count windows, double items) const {
 }
 
 Reading Sample::check(const Reading& before) const {
-  const Rates rates = rates_between(marks_[0], marks_[1]);
-  return {rates, step_, surprise(rates, before.rates, before.trend), {before.rates, rates}};
+  const Rates rates = rates_between(marks_.front(), marks_.back());
+  return {rates,
+          marks_.back().item - marks_.front().item,
+          surprise(rates, before.rates, before.trend),
+          {before.rates, rates}};
 }
 
 }  // namespace tilesim

@@ -49,7 +49,8 @@ class Sample {
   // Of the latest windows, for ever longer windows: at least `windows` of them, which together hold
   // at least `items`. Short ones forget a slow start sooner, and long ones are less noisy.
   std::vector<Reading> readings(Count windows, double items) const;
-  // Of its first window. The noise is only how far that is from what was read before the gap.
+  // Of all of it, as one window. The noise is only how far that is from what was read before the
+  // gap.
   Reading check(const Reading& before) const;
 
  private:

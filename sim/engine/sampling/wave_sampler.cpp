@@ -7,6 +7,9 @@
 namespace tilesim {
 namespace {
 
+// A steady state can break down with no warning. In about a tenth of a second that can be ruled
+// out.
+constexpr double kActivationsOfShortRun = 1 << 18;
 constexpr Count kWavesBeforeLooking = 2;
 // A gap is at most so many times as long as all that went before it.
 constexpr double kGrowth = 4;
@@ -17,6 +20,8 @@ constexpr double kLeastSaving = 0.2;
 constexpr double kLeastGain = 0.5;
 // Gaps are planned for this part of the doubt that a run may have.
 constexpr double kPlannedDoubt = 2.0 / 3;
+constexpr Count kMostChecks = 8;
+constexpr Count kWindowsForEachCheck = 24;
 // What a gap without a window after it may be wrong by.
 constexpr double kBlindDoubt = 0.03;
 constexpr double kBusyMemory = 0.6;
@@ -35,7 +40,7 @@ WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_
       work_(work),
       width_(static_cast<Count>(lanes)),
       drift_(lanes),
-      next_measure_(width_),
+      next_wave_(width_),
       next_mark_(kWavesBeforeLooking * width_),
       start_{0, context.estimates.totals()},
       activations_at_start_(context.timeline.activations()),
@@ -43,11 +48,14 @@ WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_
       fills_to_settle_(1 + std::min(start_.counters[Counter::CacheFills], 1.0)),
       scales_{.width = width_, .settling = context.settling} {}
 
-// After whole waves, since items may change from wave to wave.
-void WaveSampler::measure_drift() {
+// Items may change from wave to wave, so lanes are compared only here. And a gap that began within
+// a wave would leave it two halves that share nothing, whose misses would jolt the lanes apart.
+void WaveSampler::end_wave() {
   drift_.measure(real(items_) / real(width_));
-  next_measure_ =
-      items_ + scales_.whole_waves(rhythm_ ? real(sample_.step()) / 2 : real(items_) / 8);
+  next_wave_ = items_ + scales_.whole_waves(rhythm_ ? real(sample_.step()) / 2 : real(items_) / 8);
+  if (!readings_.empty()) {
+    consider_gap(std::exchange(readings_, {}));
+  }
 }
 
 // Until the caches have turned over, writes do not reach memory, and reads may hit old data.
@@ -56,6 +64,12 @@ bool WaveSampler::has_settled(const Counters& since_start) const {
   return context_.timeline.now() >= context_.steady_from &&
          since_start[Counter::Time] >= real(context_.settling.count()) &&
          (fills == 0 || fills >= fills_to_settle_);
+}
+
+bool WaveSampler::is_short_run() const {
+  const Counters done = context_.estimates.totals() - context_.estimates.left_out();
+  const double steps = done[done[Counter::Mmas] > 0 ? Counter::Mmas : Counter::Moves];
+  return real(context_.timeline.activations()) * context_.steps < kActivationsOfShortRun * steps;
 }
 
 void WaveSampler::look_for_rhythm() {
@@ -76,8 +90,8 @@ void WaveSampler::look_for_rhythm() {
     ahead = std::min(ahead,
                      real(strand.items.size() * width_) / static_cast<double>(strand.lanes.size()));
   }
-  if (scales.saving(ahead) < kLeastSaving) {
-    next_mark_ = next_measure_ = kNoLimit;
+  if (scales.saving(ahead) < kLeastSaving || is_short_run()) {
+    next_mark_ = next_wave_ = kNoLimit;
     return;
   }
   sample_start_ = context_.estimates.simulated();
@@ -115,6 +129,8 @@ void WaveSampler::look_for_rhythm() {
 
 void WaveSampler::start_afresh(Count item) {
   rhythm_.reset();
+  readings_.clear();
+  sum_ = 0;
   start_ = {items_, context_.estimates.totals()};
   activations_at_start_ = context_.timeline.activations();
   doubt_ = 0;
@@ -135,26 +151,51 @@ void WaveSampler::add_to_mark() {
   // clang-format on
   if (!gap_) {
     scales_.is_in_step = drift_.is_in_step();
-    consider_gap(sample_.readings(scales_.windows(), std::max(scales_.sample(), waited_ / 3)));
+    readings_ = sample_.readings(scales_.windows(), std::max(scales_.sample(), waited_ / 3));
   } else if (sample_.marks().size() == 1) {
     sample_start_ = context_.estimates.simulated();
-  } else {
+  } else if (Reading after = sample_.check(gap_->before); !deserves_longer_check(*gap_, after)) {
     const Gap gap = *std::exchange(gap_, std::nullopt);
-    Reading reading = close_gap(gap);
-    reading.noise = each_larger(reading.noise, gap.before.noise);
-    consider_gap({reading});
+    close_gap(gap, after);
+    after.noise = each_larger(after.noise, gap.before.noise);
+    readings_ = {after};
+  }
+  if (!gap_ && real(rhythm_ends_ - items_ - scales_.warm_up()) < scales_.tail(sample_.step())) {
+    start_afresh(rhythm_ends_);
+  } else if (!readings_.empty()) {
+    next_wave_ = round_up(items_, width_);
   }
 }
 
-Reading WaveSampler::close_gap(const Gap& gap) {
-  Reading after = sample_.check(gap.before);
+// The rates changed somewhere in the gap; or the gap changed them, also for what follows; or the
+// lanes should have drifted further.
+Budgeted WaveSampler::doubt_of(const Gap& gap, const Reading& after) const {
+  const Count end = sample_.marks().front().item;
+  const double items = real(end - gap.from.item);
+  return after.noise *
+         (gap.drifts ? items : (items + std::clamp(real(rhythm_ends_ - end), 0.0, items)) / 2);
+}
+
+Budgeted WaveSampler::budget_left(const Reading& reading) const {
+  const Mark& last = sample_.marks().back();
+  const Counters whole =
+      last.counters - start_.counters +
+      reading.rates.per_item * real(rhythm_ends_ - last.item + (gap_ ? gap_->items : 0));
+  return budgeted(whole) * doubt_limit() * kPlannedDoubt - doubt_;
+}
+
+// One window may be an odd one.
+bool WaveSampler::deserves_longer_check(const Gap& gap, const Reading& after) const {
+  return std::ssize(sample_.marks()) <= kMostChecks && next_mark_ + 2 * width_ < rhythm_ends_ &&
+         Budgeted(doubt_of(gap, after) - budget_left(after) / 2.0).max() > 0;
+}
+
+void WaveSampler::close_gap(const Gap& gap, const Reading& after) {
   const Mark& to = sample_.marks().front();
   const double items = real(to.item - gap.from.item);
   const Counters rates = rates_at(real(gap.from.item + to.item) / 2, gap.before.rates, after.rates);
   const Counters part = rates * items - (to.counters - gap.from.counters);
-  // The rates changed somewhere in the gap; or the gap changed them, also for what follows.
-  const double affected = items + std::clamp(real(rhythm_ends_ - to.item), 0.0, items);
-  add_gap(part, after.noise * (affected / 2), after.rates.per_item);
+  add_gap(part, doubt_of(gap, after), after.rates.per_item);
   sample_.shift(part);
 
   Estimates& estimates = context_.estimates;
@@ -163,7 +204,6 @@ Reading WaveSampler::close_gap(const Gap& gap) {
   estimates.add_time_like(gap.sample_start, gap.sample_end, half);
   estimates.add_time_like(gap.sample_end, sample_start_, -warm_up);
   estimates.add_time_like(sample_start_, estimates.simulated(), half);
-  return after;
 }
 
 void WaveSampler::finish() {
@@ -182,14 +222,17 @@ void WaveSampler::add_gap(const Counters& part, const Budgeted& doubt, const Cou
   context_.estimates.add(part, doubt, rates * real(std::max<Count>(rhythm_ends_ - items_, 0)));
 }
 
+// A long gap can afford room for a longer check.
+double WaveSampler::tail_after(const Reading& reading) const {
+  const Count windows = (rhythm_ends_ - start_.item) / reading.items / kWindowsForEachCheck;
+  return scales_.tail(reading.items * std::clamp<Count>(windows, 1, kMostChecks / 2));
+}
+
 std::optional<double> WaveSampler::gap_after(const Reading& reading, double longest) const {
-  const double room = real(rhythm_ends_ - items_) - scales_.tail(reading.items);
+  const double room = real(rhythm_ends_ - items_) - tail_after(reading);
   // A short last gap would cost a window, and save little.
   const double wanted = room < 1.5 * longest ? room : longest;
-  const Mark& last = sample_.marks().back();
-  const Budgeted whole = budgeted(last.counters - start_.counters +
-                                  reading.rates.per_item * real(rhythm_ends_ - last.item));
-  const Budgeted budget = whole * doubt_limit() * kPlannedDoubt - doubt_;
+  const Budgeted budget = budget_left(reading);
   double items = wanted;
   for (std::size_t figure = 0; figure < budget.size(); ++figure) {
     items =
@@ -202,13 +245,6 @@ std::optional<double> WaveSampler::gap_after(const Reading& reading, double long
 }
 
 void WaveSampler::consider_gap(const std::vector<Reading>& readings) {
-  if (real(rhythm_ends_ - items_ - scales_.warm_up()) < scales_.tail(sample_.step())) {
-    start_afresh(rhythm_ends_);
-    return;
-  }
-  if (readings.empty()) {
-    return;
-  }
   scales_.rates = readings.front().rates.per_item;
   const std::vector<Strand> strands = work_.strands();
   const double elapsed = real(items_ - start_.item);
@@ -220,15 +256,15 @@ void WaveSampler::consider_gap(const std::vector<Reading>& readings) {
   for (const Reading& reading : readings) {
     if (const auto items =
             gap_after(reading, elapsed * (drifts ? kGrowthWhileDrifting : kGrowth))) {
-      open_gap(reading, *items, strands);
+      open_gap(reading, *items, drifts, strands);
       return;
     }
   }
 }
 
-void WaveSampler::open_gap(const Reading& reading, double items,
+void WaveSampler::open_gap(const Reading& reading, double items, bool drifts,
                            const std::vector<Strand>& strands) {
-  const double tail = scales_.tail(reading.items);
+  const double tail = tail_after(reading);
   const double needed = (items + tail) / real(width_);
   const double held = confirmed_waves(work_, *rhythm_, needed, drift_.speeds(needed, strands));
   if (held < needed) {
@@ -256,12 +292,13 @@ void WaveSampler::open_gap(const Reading& reading, double items,
   }
   context_.has_left_out = true;
   std::ranges::for_each(omission.locks, context_.set_lock);
-  gap_ =
-      Gap{from, omission.items, reading, std::move(sample_start_), context_.estimates.simulated()};
+  gap_ = Gap{from,   omission.items,           reading,
+             drifts, std::move(sample_start_), context_.estimates.simulated()};
+  sum_ = 0;
   items_ += omission.items;
   items_left_out_ += omission.items;
   next_mark_ = from.item + round_up(lead + omission.items + omission.delay * width_, period);
-  next_measure_ = round_up(next_mark_, width_);
+  next_wave_ = round_up(next_mark_, width_);
   const Count fitting = (rhythm_ends_ - next_mark_ - 2 * width_) / period * period;
   sample_ = Sample(
       std::clamp(fitting, std::min(round_up(2 * width_, period), reading.items), reading.items),

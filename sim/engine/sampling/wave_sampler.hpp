@@ -11,6 +11,8 @@ namespace tilesim {
 struct SamplingContext {
   const Timeline& timeline;
   Estimates estimates;
+  // Of the whole program.
+  double steps;
   // No window may begin earlier.
   Time steady_from;
   // How long queues and the clock take to forget a disturbance.
@@ -27,11 +29,11 @@ class WaveSampler {
 
   void begin_item(std::size_t lane) {
     drift_.begin_item(lane, context_.timeline.now());
-    if (++items_ == next_measure_) {
-      measure_drift();
-    }
-    if (items_ > next_mark_) {
+    if (++items_ > next_mark_) {
       rhythm_ ? add_to_mark() : look_for_rhythm();
+    }
+    if (items_ == next_wave_) {
+      end_wave();
     }
   }
   // To be called when the work ends or its lanes change.
@@ -42,24 +44,31 @@ class WaveSampler {
     Mark from;
     Count items = 0;
     Reading before{};
+    bool drifts = false;
     // At the ends of the sample before it.
     Statistics sample_start{};
     Statistics sample_end{};
   };
 
-  void measure_drift();
+  void end_wave();
   bool has_settled(const Counters& since_start) const;
+  bool is_short_run() const;
   void look_for_rhythm();
   void start_afresh(Count item);
 
   void add_to_mark();
+  Budgeted doubt_of(const Gap& gap, const Reading& after) const;
+  Budgeted budget_left(const Reading& reading) const;
+  bool deserves_longer_check(const Gap& gap, const Reading& after) const;
   // The gap lasts until the first mark after it, since the warm-up is no guide either.
-  Reading close_gap(const Gap& gap);
+  void close_gap(const Gap& gap, const Reading& after);
   void add_gap(const Counters& part, const Budgeted& doubt, const Counters& rates);
+  double tail_after(const Reading& reading) const;
   // The items of the gap that the reading allows, if one is worth having.
   std::optional<double> gap_after(const Reading& reading, double longest) const;
   void consider_gap(const std::vector<Reading>& readings);
-  void open_gap(const Reading& reading, double items, const std::vector<Strand>& strands);
+  void open_gap(const Reading& reading, double items, bool drifts,
+                const std::vector<Strand>& strands);
 
   SamplingContext& context_;
   SampledWork& work_;
@@ -67,7 +76,8 @@ class WaveSampler {
   Drift drift_;
   // With those that were left out.
   Count items_ = 0;
-  Count next_measure_;
+  // The next end of a wave at which there is something to do.
+  Count next_wave_;
   Count next_mark_;
   // Since which the work has been looked at.
   Mark start_;
@@ -83,6 +93,8 @@ class WaveSampler {
   Counters sum_ = Counters(Counter::Kinds);
   Sample sample_{1, false};
   Statistics sample_start_;
+  // Of its latest mark, until the wave ends.
+  std::vector<Reading> readings_;
   std::optional<Gap> gap_;
   Budgeted doubt_ = budgeted(sum_);
 };
