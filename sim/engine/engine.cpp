@@ -285,13 +285,17 @@ std::optional<Statistics> run_passes(const Topology& topology, const Program& pr
                         .progress = part_of(options.progress, 0, 0.5),
                         .gives_up = in_untimed_pass(options.gives_up)},
                        symmetry, delays, caches, sampled_from);
-    if (!(options.warm ? earlier.warm_up() : earlier.run())) {
+    const std::optional<Statistics> before = options.warm ? earlier.warm_up() : earlier.run();
+    if (!before) {
       return std::nullopt;
     }
     std::ranges::for_each(
         caches, options.warm ? &TileCache::restart_time : &TileCache::fill_with_stale_tiles);
     RunOptions timed = options;
     timed.progress = part_of(options.progress, 0.5, 1);
+    if (options.clock_after) {
+      timed.pinned_clock = options.clock_after(*before);
+    }
     return Simulation(topology, program, timed, symmetry, delays, caches, sampled_from).run();
   }
   return Simulation(topology, program, options, symmetry, delays, caches, sampled_from).run();

@@ -42,6 +42,8 @@ struct RunOptions {
   bool exact = false;
   // The run follows others like it, and so must write back what they left in the cache.
   bool back_to_back = false;
+  // Sees the pass before the timed one, if there is such a pass, and pins the timed one's clock.
+  std::function<Frequency(const Statistics& earlier)> clock_after{};
 };
 
 // Times a tile program. Absent if it was given up. Throws Deadlock.

@@ -9,6 +9,8 @@ namespace {
 // A cap never takes the clock below this part of its highest.
 constexpr double kLowestRatio = 0.1;
 constexpr int kClockBits = 24;
+// So small a part of the energy moves a capped clock by about 0.3%.
+constexpr double kNegligibleEnergy = 0.01;
 
 // The highest voltage belongs to this clock, and to any above it.
 Frequency matrix_clock(const PeSpec& pe) {
@@ -90,6 +92,23 @@ std::optional<PoweredRun> run_once(const Topology& topology, const Program& prog
   return PoweredRun{std::move(*statistics), power, time};
 }
 
+// The most that writing back what an equal run left in the caches would add to a run's energy.
+double write_back_share(const Topology& topology, const Statistics& run, const BoardPower& power) {
+  const Traffic& traffic = run.traffic;
+  const Bytes dirty =
+      std::min(topology.machine.cache.capacity * topology.floorplan.memories, traffic.stored);
+  const Bytes moved = std::max(traffic.memory_read + traffic.memory_written, Bytes(1));
+  return dirty.real() / moved.real() * power.parts[EnergyPart::Memory].real() / power.mean.real();
+}
+
+// For a run at the clock that just meets its limit.
+PoweredRun at_limit(PoweredRun run) {
+  const BoardPower& simulated = run.power;
+  const Power limit = simulated.limit.value_or(simulated.mean);
+  run.power = {limit, limit, true, simulated.parts.times(limit.real() / simulated.mean.real())};
+  return run;
+}
+
 // The droop of a burst is over within milliseconds, so it has no part in a sustained run.
 Frequency steady_clock(const PeSpec& pe, const Program& program) {
   const Count working_pes = std::min<Count>(program.launches.front().blocks(), program.pes.size());
@@ -107,24 +126,35 @@ std::optional<PoweredRun> run_powered(const Topology& topology, const Program& p
   }
   const Frequency highest = steady_clock(topology.machine.pe, program);
   options.pinned_clock = highest;
-  std::optional<PoweredRun> free = run_once(topology, program, options);
-  if (!free || !free->power.limit || free->power.mean <= *free->power.limit) {
-    return free;
+  // The pass that fills the caches stands for the first timed one, unless write-backs tell them
+  // apart.
+  std::optional<Frequency> foreseen;
+  if (!options.exact) {
+    options.clock_after = [&](const Statistics& earlier) {
+      const PowerModel model(topology, program, earlier);
+      const BoardPower power = model.as_run();
+      const bool is_capped = power.limit && power.mean > *power.limit &&
+                             write_back_share(topology, earlier, power) <= kNegligibleEnergy;
+      foreseen = is_capped ? model.clock_at(*power.limit) : std::nullopt;
+      return foreseen.value_or(highest);
+    };
   }
-  const Power limit = *free->power.limit;
+  std::optional<PoweredRun> first = run_once(topology, program, options);
+  if (first && foreseen) {
+    return at_limit(std::move(*first));
+  }
+  if (!first || !first->power.limit || first->power.mean <= *first->power.limit) {
+    return first;
+  }
   const std::optional<Frequency> settled =
-      PowerModel(topology, program, free->statistics).clock_at(limit);
+      PowerModel(topology, program, first->statistics).clock_at(*first->power.limit);
   options.pinned_clock = settled.value_or(highest * kLowestRatio);
+  options.clock_after = nullptr;
   std::optional<PoweredRun> capped = run_once(topology, program, options);
   if (capped) {
-    capped->longest_pass = std::max(capped->longest_pass, free->longest_pass);
-    if (settled) {
-      const BoardPower& simulated = capped->power;
-      capped->power = {limit, limit, true,
-                       simulated.parts.times(limit.real() / simulated.mean.real())};
-    }
+    capped->longest_pass = std::max(capped->longest_pass, first->longest_pass);
   }
-  return capped;
+  return capped && settled ? at_limit(std::move(*capped)) : capped;
 }
 
 }  // namespace tilesim

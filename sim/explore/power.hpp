@@ -29,7 +29,8 @@ struct PoweredRun {
 
 // Times a program and works out its power. A run back to back, unless its clock is pinned, keeps
 // one clock throughout: the highest at which its power is within the limit. That takes a second
-// pass if the limit acts. Absent if it missed the deadline. Throws Deadlock.
+// timed pass if the limit acts, unless the run is long and not exact. Absent if it missed the
+// deadline. Throws Deadlock.
 std::optional<PoweredRun> run_powered(const Topology& topology, const Program& program,
                                       RunOptions options);
 

@@ -1,6 +1,7 @@
 #include "sim/explore/race.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <queue>
 #include <utility>
@@ -47,6 +48,21 @@ Attempt unpacked_attempt(const std::string& line) {
           Time(std::stoll(fields[2])), fields[3]};
 }
 
+// The likeliest first. Those with the very same guess are alike, so the second of them waits for
+// the first of all others, which find a good cutoff sooner.
+std::vector<std::size_t> order_of_attempts(const std::vector<Entrant>& entrants) {
+  std::map<Time, Count> seen;
+  std::vector<std::pair<Count, Time>> keys;
+  keys.reserve(entrants.size());
+  for (const Entrant& entrant : entrants) {
+    keys.emplace_back(seen[entrant.likely]++, entrant.likely);
+  }
+  std::vector<std::size_t> order(entrants.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return keys[index]; });
+  return order;
+}
+
 class Race {
  public:
   Race(const std::vector<Entrant>& entrants, RaceRules rules, const Workers& workers,
@@ -55,13 +71,11 @@ class Race {
         rules_(rules),
         workers_(workers),
         attempt_(attempt),
-        order_(entrants.size()),
+        order_(order_of_attempts(entrants)),
         is_projected_(entrants.size()),
         placings_(entrants.size()),
         overall_(rules),
         references_(rules) {
-    std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_sort(order_, {}, [&](std::size_t index) { return entrants[index].likely; });
     for (std::size_t turn = 0; turn < order_.size(); ++turn) {
       is_projected_[order_[turn]] = rules.projections != Projections::Ignored &&
                                     !is_favourite(turn) && !entrants[order_[turn]].quick;

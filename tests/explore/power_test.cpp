@@ -100,6 +100,18 @@ TEST(Power, AMissingOrImpossibleCapIsNoted) {
               Contains(HasSubstr("even at the lowest clock")));
 }
 
+TEST(Power, ALongSustainedRunFindsItsClockInThePassThatFillsTheCache) {
+  const Topology machine = bundled("h100", "pe.count=16; cube.count=1; power.limit=x0.25");
+  const std::string pairs =
+      "kernel: cuda_tma, m: 1024, n: 2048, k: 16384, tile_m: 128, tile_n: 256, tile_k: 64, "
+      "stages: 4, duty: sustained";
+  const Result quick = result_of(machine, pairs);
+  const Result exact = result_of(machine, pairs + ", exact: true");
+  ASSERT_TRUE(quick.power.capped && exact.power.capped);
+  EXPECT_NE(quick.statistics.pinned_clock, exact.statistics.pinned_clock);
+  EXPECT_NEAR(ratio(quick.statistics.time, exact.statistics.time), 1, 0.005);
+}
+
 TEST(Power, TheBestSustainedTilingIsTheSameForAnyNumberOfWorkers) {
   const Topology machine = bundled("h100", "power.limit=300 W");
   const Workload open = workload("kernel: triton_tma, m: 2048, n: 2048, k: 512, duty: sustained");

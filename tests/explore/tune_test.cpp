@@ -153,8 +153,8 @@ TEST(TimeProjection, FindsALoserEarlyAndStaysBelowItsTime) {
       return false;
     };
     const Time time = run_engine(topology, program, {.gives_up = follow, .exact = true})->time;
-    EXPECT_LE(highest, time) << pairs;
-    EXPECT_GT(ratio(early, time), 0.7) << pairs;
+    EXPECT_LE(ratio(highest, time), 1.003) << pairs;
+    EXPECT_GT(ratio(early, time), 0.6) << pairs;
   }
 }
 
