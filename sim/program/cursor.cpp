@@ -12,6 +12,19 @@ namespace {
 
 constexpr std::size_t kMostArguments = 8;
 
+// False, with the target as it was, if there is no such number.
+bool apply_to(Count& target, Index::Operator op, Count a, Count b) {
+  const std::optional<Count> value = apply(op, a, b);
+  target = value.value_or(target);
+  return value.has_value();
+}
+
+void add_run(std::vector<Run>& runs, Operands x) {
+  if (x[1] > 0) {
+    runs.push_back({x[0], x[1], x[2]});
+  }
+}
+
 }  // namespace
 
 LaunchCode::LaunchCode(const Program& program, const Launch& launch, bool for_values)
@@ -92,11 +105,8 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
         r[op.target] = r[op.a] < r[op.b] ? 1 : 0;
         break;
       case Binary:
-        if (const auto value = apply(static_cast<Index::Operator>(op.c), r[op.a], r[op.b])) {
-          r[op.target] = *value;
-          break;
-        }
-        fail(op, r[op.b] == 0 ? "this divides by zero." : "a number passes 2^63, the limit.");
+        is_sound = apply_to(r[op.target], static_cast<Index::Operator>(op.c), r[op.a], r[op.b]);
+        break;
       case Load:
         r[op.target] = element(op);
         break;
@@ -125,14 +135,10 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
         }
         break;
       case AddRun:
-        if (const Operands x = operands_of(op); x[1] > 0) {
-          runs_->push_back({x[0], x[1], x[2]});
-        }
+        add_run(*runs_, operands_of(op));
         break;
       case Issue:
-        if (op.is_checked) {
-          check(op);
-        }
+        check(op);
         next_ = next;
         return op.verb;
       case End:
@@ -225,6 +231,9 @@ Count& Cursor::element(const Operation& operation) {
       runs_ = runs_.use_count() == 1 ? runs_ : std::make_shared<std::vector<Run>>();
       runs_->clear();
       break;
+    case Binary:
+      fail(operation,
+           at(operation.b) == 0 ? "this divides by zero." : "a number passes 2^63, the limit.");
     case Jump:
     case NextRound:
       endless();
@@ -274,7 +283,10 @@ const Instruction& Cursor::instruction() {
   }
 }
 
-[[gnu::noinline]] void Cursor::check(const Operation& operation) const {
+void Cursor::check(const Operation& operation) const {
+  if (!operation.is_checked) {
+    return;
+  }
   try {
     check_operands(launch_->program(), launch_->launch(), operation.verb, operands_of(operation),
                    operation.c != 0 ? runs_.get() : nullptr);

@@ -189,8 +189,9 @@ class OperandChecks {
 
 }  // namespace
 
-[[gnu::flatten]] void check_operands(const Program& program, const Launch& launch, Verb verb,
-                                     Operands operands, const std::vector<Run>* runs) {
+[[gnu::noinline, gnu::flatten]] void check_operands(const Program& program, const Launch& launch,
+                                                    Verb verb, Operands operands,
+                                                    const std::vector<Run>* runs) {
   OperandChecks(program, launch, operands).of(verb, runs);
 }
 

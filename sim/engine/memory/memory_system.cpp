@@ -117,7 +117,7 @@ Time MemorySystem::bring_near(Memory& memory, const Client& client, const Access
     // Every other line has its home in the other half, whose banks copy it over on first use.
     const Time crossed = memory.bridge.reserve(access.now, bridge_(access.bytes.real() / 2));
     memory.banks.reserve_half(1 - client.half, access.now, cache_read_(access.bytes.real() / 2));
-    ready = std::max(std::max(ready, crossed), access.port_done) + far_latency_;
+    ready = std::max({ready, crossed, access.port_done}) + far_latency_;
     tile.halves |= from_both_halves_ ? kBothHalves : half_bit;
     if (tile.halves == kBothHalves) {
       ready = std::max(ready, make_room(memory, tile, access.now));
@@ -235,8 +235,7 @@ double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now
   const double chance = 2 * scattered(request + client.place) - 1;
   const Time uneven = scaled(loaded, chance * topology_.machine.cache.latency_spread) +
                       scaled(loaded + std::max(sent - access.port_done, Time{}), client.handicap);
-  Time answered =
-      std::max(std::max(ready, sent), access.port_done) + latency + uneven + access.mixed;
+  Time answered = std::max({ready, sent, access.port_done}) + latency + uneven + access.mixed;
   if (merged > 0) {
     // Merged lines come with the group's, ahead of the queues. This keeps a cube's PEs in step.
     const Time with_group = std::max(group.answered, access.port_done + latency);
