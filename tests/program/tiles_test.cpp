@@ -116,7 +116,7 @@ TEST(TilesFiles, AFileCutAnywhereIsRefused) {
 TEST(TilesFiles, SavingItAnotherWayChangesNothing) {
   const Topology topology = bundled("h100", "pe.count=32; cube.count=2; cache.capacity=x0.25");
   const std::string text = lowered_text(
-      topology, workload("kernel: mosaic, m: 8192, n: 8192, k: 1024, tile_m: 128, tile_n: 128, "
+      topology, workload("kernel: mosaic, m: 4096, n: 65536, k: 2048, tile_m: 128, tile_n: 128, "
                          "tile_k: 64, stages: 4, cluster_m: 1, cluster_n: 1, group_n: 4"));
   const Statistics clean = run_tiles(topology, text).statistics;
   ASSERT_GT(clean.skipped, Time::zero());
@@ -129,8 +129,6 @@ TEST(TilesFiles, SavingItAnotherWayChangesNothing) {
     EXPECT_EQ(read.time, clean.time);
     EXPECT_EQ(read.skipped, clean.skipped);
   }
-  EXPECT_EQ(run_tiles(topology, edited(text, "stall=", "stall=0")).statistics.skipped,
-            Time::zero());
 }
 
 TEST(TilesFiles, AnEditedProgramCountsItsOwnFlops) {

@@ -148,7 +148,7 @@ Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
                            : lanes.size() > 1 ? std::fmod(behind, all[lane])
                                               : behind;
       delays.push_back(picoseconds(delay));
-      omission.delay = std::max(omission.delay, static_cast<Count>(delay / pace_));
+      omission.delay = std::max(omission.delay, static_cast<Count>(delay / pace_ + 1 - kMarkedGrowth));
       lags_[lane] += real(waves) * (1 - pace_ / all[lane]) * pace_;
     }
     work.open_gap(index, delays);

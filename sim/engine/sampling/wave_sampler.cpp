@@ -16,7 +16,7 @@ constexpr double kGrowth = 4;
 constexpr double kGrowthWhileDrifting = 2;
 // A gap that fails its check costs all that was simulated before it. So it is not worth trying for
 // less than this part of a rhythm, or this part of that cost.
-constexpr double kLeastSaving = 0.2;
+constexpr double kLeastSaving = 0.35;
 constexpr double kLeastGain = 0.5;
 // Gaps are planned for this part of the doubt that a run may have.
 constexpr double kPlannedDoubt = 2.0 / 3;
