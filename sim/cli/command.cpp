@@ -64,8 +64,8 @@ void Arguments::declare_processes(Options& options) {
 }
 
 void Arguments::declare_exact(Options& options) {
-  options.add({"--exact", "Simulate every wave, and never fast-forward", Option::Takes::Nothing,
-               [this](const std::string& /*value*/) {
+  options.add({"--exact", "Simulate everything, with no sampling or symmetry",
+               Option::Takes::Nothing, [this](const std::string& /*value*/) {
                  workload_overrides.push_back({"exact", "true", "--exact"});
                  return std::string();
                }});

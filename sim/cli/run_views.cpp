@@ -21,7 +21,7 @@ std::vector<std::string> remarks_on(const Selection& selection, Time printed, Ti
   if (std::chrono::abs(replayed - printed) >= kPrintedPrecision) {
     remarks.push_back(fmt::format(
         "the timeline simulates every step and ends at {:.3f} us; the result, which was "
-        "fast-forwarded, at {:.3f} us.",
+        "sampled, at {:.3f} us.",
         microseconds(replayed), microseconds(printed)));
   }
   return remarks;

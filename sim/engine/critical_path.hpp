@@ -84,7 +84,7 @@ class CriticalPath {
   // What follows the last of them until `end` is the host's copies.
   void end_launch(const std::vector<Moment>& pes, std::vector<Follower> followers, Time end);
 
-  // Parts of the whole run, whose launches took that long with what was fast-forwarded. Each
+  // Parts of the whole run, whose launches took that long with what sampling left out. Each
   // launch has stages of its own, so only those of the longest count.
   std::map<Cause, double> shares(const std::vector<Time>& launch_times) const;
 

@@ -318,9 +318,6 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
       // The last way has no twins.
       ++way;
     } catch (const Unsteady& unsteady) {
-      // clang-format off
-if (getenv("SD")) fprintf(stderr, "RETRY\n"); // DEBUG
-      // clang-format on
       // So all the attempts that fail cost little more than one exact run.
       sampled_from = std::max(unsteady.until, 4 * sampled_from);
     }

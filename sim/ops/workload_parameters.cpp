@@ -130,7 +130,8 @@ Parameters parameters_of(Workload& workload) {
       "duty", workload.duty,
       "`sustained` runs back to back: each run writes back what the last left in L2, and the "
       "power cap can lower the clock");
-  keys.optional("exact", workload.exact, "Whether steady states are simulated too, not skipped");
+  keys.optional("exact", workload.exact,
+                "Whether everything is simulated, with no sampling or symmetry");
   keys.optional("clock_mhz", workload.clock_mhz, "Pins the PE clock, in MHz", {1, 1e6});
   return keys;
 }

@@ -10,7 +10,7 @@ namespace tilesim {
 namespace {
 
 // The time, the speed-up and the remark.
-std::array<std::string, 3> cells_of(const Trial& trial, Time base) {
+std::array<std::string, 3> cells_of(const LeverTrial& trial, Time base) {
   if (!trial.time) {
     return {"", "", trial.remark};
   }

@@ -36,21 +36,22 @@ double steps_of_search(const Topology& topology, const Workload& workload, Style
 }
 
 // A search tries only some tilings, and may leave out the one that the run had.
-Trial best_trial(const Topology& topology, const Workload& workload, const Result& base,
-                 const std::vector<Change>& changes, StyleLibrary& styles) {
-  Trial searched = try_changes(topology, workload, base, changes, false, styles);
+LeverTrial best_trial(const Topology& topology, const Workload& workload, const Result& base,
+                      const std::vector<Change>& changes, StyleLibrary& styles) {
+  LeverTrial searched = try_changes(topology, workload, base, changes, false, styles);
   if (!searched.time || searched.remark.empty()) {
     return searched;
   }
-  const Trial kept = try_changes(topology, workload, base, changes, true, styles);
-  return kept.time.value_or(kNever) < *searched.time ? Trial{kept.time, "in the same tiling"}
+  const LeverTrial kept = try_changes(topology, workload, base, changes, true, styles);
+  return kept.time.value_or(kNever) < *searched.time ? LeverTrial{kept.time, "in the same tiling"}
                                                      : searched;
 }
 
 }  // namespace
 
-Trial try_changes(const Topology& topology, const Workload& workload, const Result& base,
-                  const std::vector<Change>& changes, bool keeps_tiling, StyleLibrary& styles) {
+LeverTrial try_changes(const Topology& topology, const Workload& workload, const Result& base,
+                       const std::vector<Change>& changes, bool keeps_tiling,
+                       StyleLibrary& styles) {
   try {
     std::vector<Override> of_machine;
     std::vector<Override> of_workload;
@@ -85,7 +86,7 @@ Sensitivity sensitivity(const Topology& topology, const Workload& workload, cons
                         const Workers& workers) {
   Sensitivity found{.advice = find_bottleneck(topology.machine, workload, base).changes};
   for (Lever& lever : levers_of(topology, workload, base, found.advice)) {
-    found.gains.emplace_back(std::move(lever), Trial{});
+    found.gains.emplace_back(std::move(lever), LeverTrial{});
   }
   StyleLibrary styles;
   const std::size_t levers = found.gains.size();
@@ -106,13 +107,13 @@ Sensitivity sensitivity(const Topology& topology, const Workload& workload, cons
   run_jobs(
       workers, levers + (found.advice.empty() ? 0 : 1),
       [&](std::size_t index) {
-        const Trial trial = simulated(index);
+        const LeverTrial trial = simulated(index);
         return packed_line({trial.time ? print(Count{trial.time->count()}) : "", trial.remark});
       },
       [&](std::size_t index, const std::optional<std::string>& line) {
         const std::vector<std::string> fields =
             line ? unpacked_line(*line) : std::vector<std::string>{"", "the worker process died."};
-        Trial& trial = index == levers ? found.advised : found.gains[index].second;
+        LeverTrial& trial = index == levers ? found.advised : found.gains[index].second;
         if (!fields[0].empty()) {
           trial.time = Time(std::stoll(fields[0]));
         }

@@ -9,7 +9,7 @@
 namespace tilesim {
 
 // One run with something improved.
-struct Trial {
+struct LeverTrial {
   // Absent if the workload cannot run then.
   std::optional<Time> time{};
   // The tiling keys that were chosen differently, or why it cannot run.
@@ -18,16 +18,16 @@ struct Trial {
 
 struct Sensitivity {
   // The greatest gain first.
-  std::vector<std::pair<Lever, Trial>> gains;
+  std::vector<std::pair<Lever, LeverTrial>> gains;
   // What the bottleneck advises, and all of that together.
   std::vector<Change> advice;
-  Trial advised;
+  LeverTrial advised;
 };
 
 // Simulates the workload again after some changes. One of its tiling keeps the rest of `base`'s
 // tiling, as does `keeps_tiling`; otherwise an open tiling is chosen afresh.
-Trial try_changes(const Topology& topology, const Workload& workload, const Result& base,
-                  const std::vector<Change>& changes, bool keeps_tiling, StyleLibrary& styles);
+LeverTrial try_changes(const Topology& topology, const Workload& workload, const Result& base,
+                       const std::vector<Change>& changes, bool keeps_tiling, StyleLibrary& styles);
 
 // An open tiling is chosen afresh for each lever, unless that takes long: then only for the advice,
 // and for the levers that change what fits.

@@ -56,8 +56,8 @@ bool is_comment(std::string_view line) {
   return line.starts_with('#') || line.starts_with("\"#");
 }
 
-Layout layout_of_line(std::string_view line, std::size_t offset, std::size_t number) {
-  Layout best{offset, number};
+TableLayout layout_of_line(std::string_view line, std::size_t offset, std::size_t number) {
+  TableLayout best{offset, number};
   std::ptrdiff_t most_cells = 0;
   for (const char separator : kSeparators) {
     const std::ptrdiff_t cells = std::ranges::count(line, separator);
@@ -79,10 +79,10 @@ bool is_noise(std::string_view line) {
                              [&](std::string_view start) { return line.starts_with(start); });
 }
 
-Layout find_layout(std::string_view text) {
+TableLayout find_layout(std::string_view text) {
   text = text.substr(0, kSearchedBytes);
-  std::optional<Layout> first;
-  std::optional<Layout> best;
+  std::optional<TableLayout> first;
+  std::optional<TableLayout> best;
   std::size_t number = 1;
   for (std::size_t offset = 0;
        offset < text.size() && (!best || number <= best->line + kLinesOfDoubt);
@@ -91,7 +91,7 @@ Layout find_layout(std::string_view text) {
     if (line.find_first_not_of(",; \t") == std::string_view::npos || is_noise(line)) {
       continue;
     }
-    const Layout layout = layout_of_line(line, offset, number);
+    const TableLayout layout = layout_of_line(line, offset, number);
     if (!first && !is_comment(line)) {
       first = layout;
     }
@@ -104,11 +104,11 @@ Layout find_layout(std::string_view text) {
       best = layout;
     }
   }
-  return best.value_or(first.value_or(Layout{}));
+  return best.value_or(first.value_or(TableLayout{}));
 }
 
 bool is_table(std::string_view text) {
-  const Layout layout = find_layout(text);
+  const TableLayout layout = find_layout(text);
   const auto is_row = [&](std::size_t offset) {
     const std::string_view line = line_at(text, offset);
     return line.find(": ") == std::string_view::npos && !line.ends_with(':') &&

@@ -7,7 +7,7 @@
 namespace tilesim {
 
 // Where a table's header is, below any title or log, and what separates its cells.
-struct Layout {
+struct TableLayout {
   std::size_t offset = 0;
   std::size_t line = 1;
   char separator = ',';
@@ -16,7 +16,7 @@ struct Layout {
 };
 
 // Without two known names on a line, the header is the first line that is no comment.
-Layout find_layout(std::string_view text);
+TableLayout find_layout(std::string_view text);
 
 // Tells a table from a YAML or JSON file.
 bool is_table(std::string_view text);

@@ -39,7 +39,7 @@ class TableReader {
   void fit_to_header(TableRow& row) const;
 
   std::string text_;
-  Layout layout_;
+  TableLayout layout_;
   CsvScanner scanner_;
   NumberMarks marks_;
   Table header_;

@@ -41,15 +41,15 @@ struct Slice {
   Count number = -1;
 };
 
-struct Moment {
+struct ArrowEnd {
   const Track* track = nullptr;
   Time time{};
 };
 
 // From where a lock was set to where a waiter saw it.
 struct Arrow {
-  Moment from;
-  Moment to;
+  ArrowEnd from;
+  ArrowEnd to;
   Count lock = 0;
 };
 

@@ -132,7 +132,7 @@ void Tracer::end_region(RoleTrace& role, Time time) {
     extend(role.last, region);
   }
   if (const std::optional<Count> lock = std::exchange(role.awaited_lock, std::nullopt)) {
-    const Moment seen{region.track, std::max(time - kInstant, region.from)};
+    const ArrowEnd seen{region.track, std::max(time - kInstant, region.from)};
     const auto set = locks_.find(*lock);
     if (set != locks_.end() && is_selected(set->second) && is_selected(seen)) {
       sink_.add(Arrow{set->second, seen, *lock});
@@ -231,7 +231,7 @@ void Tracer::pass_on(Slice slice) {
   }
 }
 
-bool Tracer::is_selected(const Moment& moment) const {
+bool Tracer::is_selected(const ArrowEnd& moment) const {
   return moment.time >= selection_.from && moment.time < selection_.to;
 }
 

@@ -62,7 +62,7 @@ class Tracer : public Observer {
   // Joins `next` to `last` if it carries straight on, and else passes `last` on.
   void extend(Slice& last, const Slice& next);
   void pass_on(Slice slice);
-  bool is_selected(const Moment& moment) const;
+  bool is_selected(const ArrowEnd& moment) const;
 
   const Machine& machine_;
   const Program& program_;
@@ -78,7 +78,7 @@ class Tracer : public Observer {
   const Launch* launch_ = nullptr;
   Time launch_start_{};
   std::optional<Regions> regions_;
-  std::unordered_map<Count, Moment> locks_;
+  std::unordered_map<Count, ArrowEnd> locks_;
 
   Time sample_length_;
   Totals sampled_{};

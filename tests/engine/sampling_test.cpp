@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "sim/engine/engine.hpp"
-#include "sim/program/text/text.hpp"
 #include "tests/support/support.hpp"
 
 namespace tilesim::test {
@@ -52,7 +51,8 @@ INSTANTIATE_TEST_SUITE_P(
         "stages: 4, warps: 8, group_m: 2, schedule: split_k, split_k: 2, fixup: atomic",
         // Periods of blocks of many lengths.
         "op: attention, kernel: triton_attention, batch: 32, q_heads: 32, kv_heads: 32, seq_q: "
-        "2048, seq_kv: 2048, head_dim: 128, causal: 1, tile_m: 128, tile_n: 64, stages: 2, warps: 8",
+        "2048, seq_kv: 2048, head_dim: 128, causal: 1, tile_m: 128, tile_n: 64, stages: 2, warps: "
+        "8",
         "op: rowwise, function: add, m: 65536, n: 4096, tile_m: 1, tile_n: 1024, warps: 4, "
         "cache: warm"));
 
@@ -74,9 +74,9 @@ TEST(SampledWork, AShortRunIsSimulatedWhole) {
 }
 
 // Blocks that stream through a matrix, with two roles of these bodies.
-Program streaming(Count blocks, const std::string& loader, const std::string& worker,
-                  const std::string& tables = "") {
-  return read_tiles(fmt::format(R"(tiles 1
+std::string streaming(Count blocks, const std::string& loader, const std::string& worker,
+                      const std::string& tables = "") {
+  return fmt::format(R"(tiles 1
 tensor A: dtype=f16, extent=(4194304, 8388608), granule=(32, 32)
 {}
 launch stream: clusters={}, registers=32
@@ -91,9 +91,7 @@ launch stream: clusters={}, registers=32
 {}
 end
 )",
-                                tables, blocks, loader, worker),
-                    "stream.tiles")
-      .program;
+                     tables, blocks, loader, worker);
 }
 
 std::string loads(const std::string& rounds) {
@@ -113,8 +111,12 @@ std::string works(const std::string& rounds, const std::string& more = "") {
 }
 
 // Returns the part of the time that was left out.
-double sampled_within_budget(const Program& program) {
-  const Topology topology = bundled("h100", "pe.count=4; cube.count=1; pe.blocks=2; cache.capacity=1 MiB");
+double sampled_within_budget(const std::string& tiles) {
+  const Topology topology =
+      bundled("h100", "pe.count=4; cube.count=1; pe.blocks=2; cache.capacity=1 MiB");
+  const Scratch scratch;
+  const Program program =
+      only_kernel(topology, load_workload(scratch.write("k.tiles", tiles))).program;
   const Statistics quick = run_engine(topology, program).value();
   expect_within_budget(quick, run_engine(topology, program, {.exact = true}).value());
   return ratio(quick.skipped, quick.time);
@@ -166,7 +168,8 @@ TEST(SampledWork, RolesWhoseLoopsDoNotMatchStillEnd) {
         arrive empty[k % 2])";
   sampled_within_budget(streaming(8, loads("50000"), nested));
   // After the loop, it waits for phases that a leap leaves out.
-  sampled_within_budget(streaming(8, loads("50000"), works("50000", "    wait empty[0], phases=25000")));
+  sampled_within_budget(
+      streaming(8, loads("50000"), works("50000", "    wait empty[0], phases=25000")));
 }
 
 }  // namespace

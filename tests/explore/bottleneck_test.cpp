@@ -24,7 +24,8 @@ Advised advised(const Topology& topology, const Workload& one, const Result& res
   for (const Change& change : found.bottleneck.changes) {
     found.keys.push_back(change.key);
   }
-  const Trial trial = try_changes(topology, one, result, found.bottleneck.changes, true, styles());
+  const LeverTrial trial =
+      try_changes(topology, one, result, found.bottleneck.changes, true, styles());
   found.saving = 1 - ratio(trial.time.value_or(result.statistics.time), result.statistics.time);
   return found;
 }

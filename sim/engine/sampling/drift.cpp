@@ -54,9 +54,6 @@ void Drift::measure(double waves) {
   lags_ = behind - origins_;
   lags_ -= lags_.sum() / real(std::ssize(lanes_));
   spreads_.push_back({waves - 1, root_mean_square(lags_)});
-  // clang-format off
-  if (getenv("SS")) fprintf(stderr, "%.0f:%.4f ", waves, spreads_.back().size/pace_); // DEBUG
-  // clang-format on
   while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
     spreads_.pop_front();
   }
@@ -148,7 +145,8 @@ Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
                            : lanes.size() > 1 ? std::fmod(behind, all[lane])
                                               : behind;
       delays.push_back(picoseconds(delay));
-      omission.delay = std::max(omission.delay, static_cast<Count>(delay / pace_ + 1 - kMarkedGrowth));
+      omission.delay =
+          std::max(omission.delay, static_cast<Count>(delay / pace_ + 1 - kMarkedGrowth));
       lags_[lane] += real(waves) * (1 - pace_ / all[lane]) * pace_;
     }
     work.open_gap(index, delays);

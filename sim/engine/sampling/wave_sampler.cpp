@@ -29,10 +29,6 @@ constexpr double kBusyMemory = 0.6;
 constexpr double kSurveyEffort = 0.25;
 constexpr double kMostSurveyEffort = 0x1p22;
 
-// clang-format off
-bool dbg() { static const bool on = getenv("SD") != nullptr; return on; } // DEBUG
-// clang-format on
-
 }  // namespace
 
 WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_t lanes)
@@ -52,9 +48,9 @@ WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_
 // a wave would leave it two halves that share nothing, whose misses would jolt the lanes apart.
 void WaveSampler::end_wave() {
   drift_.measure(real(items_) / real(width_));
-  next_wave_ = items_ + scales_.whole_waves(rhythm_ ? real(sample_.step()) / 2 : real(items_) / 8);
-  if (!readings_.empty()) {
-    consider_gap(std::exchange(readings_, {}));
+  next_wave_ = items_ + scales_.whole_waves(rhythm_ ? real(windows_.step()) / 2 : real(items_) / 8);
+  if (!forecasts_.empty()) {
+    consider_gap(std::exchange(forecasts_, {}));
   }
 }
 
@@ -103,9 +99,6 @@ void WaveSampler::look_for_rhythm() {
   for (const Rhythm& rhythm : find_rhythms(work_, std::llround(effort))) {
     scales.period = rhythm.items_in_period(std::ssize(strands));
     const double extent = std::min(rhythm.waves * real(width_), ahead);
-    // clang-format off
-    if (dbg()) fprintf(stderr, "  rhythm at %ld w %ld: period %ld dealt %d waves %.1f saving %.2f sample %.1f\n", items_/width_, width_, scales.period, rhythm.is_dealt_out, rhythm.waves, scales.saving(extent), scales.sample()/real(width_)); // DEBUG
-    // clang-format on
     longest = std::max(longest, extent);
     // One lane may keep a rhythm for longer than the others, which a dealt one shows at once.
     if (scales.saving(extent) > best &&
@@ -122,14 +115,14 @@ void WaveSampler::look_for_rhythm() {
         scales_.whole_waves(real(items_) + std::clamp(longest, real(items_) / 4, real(items_)));
     return;
   }
-  sample_ = Sample(scales_.window(), rhythm_->changes);
+  windows_ = Windows(scales_.window(), rhythm_->changes);
   next_mark_ = items_ - 1;
   add_to_mark();
 }
 
 void WaveSampler::start_afresh(Count item) {
   rhythm_.reset();
-  readings_.clear();
+  forecasts_.clear();
   sum_ = 0;
   start_ = {items_, context_.estimates.totals()};
   activations_at_start_ = context_.timeline.activations();
@@ -143,60 +136,57 @@ void WaveSampler::add_to_mark() {
   if (items_ < next_mark_ + width_) {
     return;
   }
-  sample_.add({next_mark_, sum_ / real(width_)});
+  windows_.add({next_mark_, sum_ / real(width_)});
   sum_ = 0;
-  next_mark_ += sample_.step();
-  // clang-format off
-  if (dbg() && sample_.marks().size()>1) { auto& mark=sample_.marks().back(); auto* before=&mark-1; const auto b = budgeted((mark.counters-before->counters)/real(mark.item-before->item)); fprintf(stderr, "  window %.1f-%.1f w %ld: %.4f us %.4f MB\n", real(before->item)/real(width_), real(mark.item)/real(width_), width_, b[0]*real(width_)/1e6, b[1]*real(width_)/1e6); } // DEBUG
-  // clang-format on
+  next_mark_ += windows_.step();
   if (!gap_) {
     scales_.is_in_step = drift_.is_in_step();
-    readings_ = sample_.readings(scales_.windows(), std::max(scales_.sample(), waited_ / 3));
-  } else if (sample_.marks().size() == 1) {
+    forecasts_ = windows_.forecasts(scales_.windows(), std::max(scales_.sample(), waited_ / 3));
+  } else if (windows_.marks().size() == 1) {
     sample_start_ = context_.estimates.simulated();
-  } else if (Reading after = sample_.check(gap_->before); !deserves_longer_check(*gap_, after)) {
+  } else if (Forecast after = windows_.check(gap_->before); !deserves_longer_check(*gap_, after)) {
     const Gap gap = *std::exchange(gap_, std::nullopt);
     close_gap(gap, after);
     after.noise = each_larger(after.noise, gap.before.noise);
-    readings_ = {after};
+    forecasts_ = {after};
   }
-  if (!gap_ && real(rhythm_ends_ - items_ - scales_.warm_up()) < scales_.tail(sample_.step())) {
+  if (!gap_ && real(rhythm_ends_ - items_ - scales_.warm_up()) < scales_.tail(windows_.step())) {
     start_afresh(rhythm_ends_);
-  } else if (!readings_.empty()) {
+  } else if (!forecasts_.empty()) {
     next_wave_ = round_up(items_, width_);
   }
 }
 
 // The rates changed somewhere in the gap; or the gap changed them, also for what follows; or the
 // lanes should have drifted further.
-Budgeted WaveSampler::doubt_of(const Gap& gap, const Reading& after) const {
-  const Count end = sample_.marks().front().item;
+Budgeted WaveSampler::doubt_of(const Gap& gap, const Forecast& after) const {
+  const Count end = windows_.marks().front().item;
   const double items = real(end - gap.from.item);
   return after.noise *
          (gap.drifts ? items : (items + std::clamp(real(rhythm_ends_ - end), 0.0, items)) / 2);
 }
 
-Budgeted WaveSampler::budget_left(const Reading& reading) const {
-  const Mark& last = sample_.marks().back();
+Budgeted WaveSampler::budget_left(const Forecast& forecast) const {
+  const Mark& last = windows_.marks().back();
   const Counters whole =
       last.counters - start_.counters +
-      reading.rates.per_item * real(rhythm_ends_ - last.item + (gap_ ? gap_->items : 0));
+      forecast.rates.per_item * real(rhythm_ends_ - last.item + (gap_ ? gap_->items : 0));
   return budgeted(whole) * doubt_limit() * kPlannedDoubt - doubt_;
 }
 
 // One window may be an odd one.
-bool WaveSampler::deserves_longer_check(const Gap& gap, const Reading& after) const {
-  return std::ssize(sample_.marks()) <= kMostChecks && next_mark_ + 2 * width_ < rhythm_ends_ &&
+bool WaveSampler::deserves_longer_check(const Gap& gap, const Forecast& after) const {
+  return std::ssize(windows_.marks()) <= kMostChecks && next_mark_ + 2 * width_ < rhythm_ends_ &&
          Budgeted(doubt_of(gap, after) - budget_left(after) / 2.0).max() > 0;
 }
 
-void WaveSampler::close_gap(const Gap& gap, const Reading& after) {
-  const Mark& to = sample_.marks().front();
+void WaveSampler::close_gap(const Gap& gap, const Forecast& after) {
+  const Mark& to = windows_.marks().front();
   const double items = real(to.item - gap.from.item);
   const Counters rates = rates_at(real(gap.from.item + to.item) / 2, gap.before.rates, after.rates);
   const Counters part = rates * items - (to.counters - gap.from.counters);
   add_gap(part, doubt_of(gap, after), after.rates.per_item);
-  sample_.shift(part);
+  windows_.shift(part);
 
   Estimates& estimates = context_.estimates;
   const double warm_up = real((sample_start_.time - gap.sample_end.time).count());
@@ -215,28 +205,25 @@ void WaveSampler::finish() {
 }
 
 void WaveSampler::add_gap(const Counters& part, const Budgeted& doubt, const Counters& rates) {
-  // clang-format off
-  if (dbg()) { const auto all = budgeted(context_.estimates.totals()+part); fprintf(stderr, "  closed %ld: doubt %.3f%% %.3f%% %.3f%%\n", sample_.marks().size(), 100*doubt[0]/all[0], 100*doubt[1]/all[1], 100*doubt[2]/all[2]); } // DEBUG
-  // clang-format on
   doubt_ += doubt;
   context_.estimates.add(part, doubt, rates * real(std::max<Count>(rhythm_ends_ - items_, 0)));
 }
 
 // A long gap can afford room for a longer check.
-double WaveSampler::tail_after(const Reading& reading) const {
-  const Count windows = (rhythm_ends_ - start_.item) / reading.items / kWindowsForEachCheck;
-  return scales_.tail(reading.items * std::clamp<Count>(windows, 1, kMostChecks / 2));
+double WaveSampler::tail_after(const Forecast& forecast) const {
+  const Count windows = (rhythm_ends_ - start_.item) / forecast.items / kWindowsForEachCheck;
+  return scales_.tail(forecast.items * std::clamp<Count>(windows, 1, kMostChecks / 2));
 }
 
-std::optional<double> WaveSampler::gap_after(const Reading& reading, double longest) const {
-  const double room = real(rhythm_ends_ - items_) - tail_after(reading);
+std::optional<double> WaveSampler::gap_after(const Forecast& forecast, double longest) const {
+  const double room = real(rhythm_ends_ - items_) - tail_after(forecast);
   // A short last gap would cost a window, and save little.
   const double wanted = room < 1.5 * longest ? room : longest;
-  const Budgeted budget = budget_left(reading);
+  const Budgeted budget = budget_left(forecast);
   double items = wanted;
   for (std::size_t figure = 0; figure < budget.size(); ++figure) {
-    items =
-        reading.noise[figure] > 0 ? std::min(items, budget[figure] / reading.noise[figure]) : items;
+    items = forecast.noise[figure] > 0 ? std::min(items, budget[figure] / forecast.noise[figure])
+                                       : items;
   }
   const double worth = kLeastGain * real(items_ - start_.item - items_left_out_);
   return items >= std::max({wanted / 2, worth, real(scales_.warm_up() + width_)})
@@ -244,8 +231,8 @@ std::optional<double> WaveSampler::gap_after(const Reading& reading, double long
              : std::nullopt;
 }
 
-void WaveSampler::consider_gap(const std::vector<Reading>& readings) {
-  scales_.rates = readings.front().rates.per_item;
+void WaveSampler::consider_gap(const std::vector<Forecast>& forecasts) {
+  scales_.rates = forecasts.front().rates.per_item;
   const std::vector<Strand> strands = work_.strands();
   const double elapsed = real(items_ - start_.item);
   const bool drifts = drift_.grows(elapsed / real(width_), strands);
@@ -253,18 +240,18 @@ void WaveSampler::consider_gap(const std::vector<Reading>& readings) {
     start_afresh(rhythm_ends_);
     return;
   }
-  for (const Reading& reading : readings) {
+  for (const Forecast& forecast : forecasts) {
     if (const auto items =
-            gap_after(reading, elapsed * (drifts ? kGrowthWhileDrifting : kGrowth))) {
-      open_gap(reading, *items, drifts, strands);
+            gap_after(forecast, elapsed * (drifts ? kGrowthWhileDrifting : kGrowth))) {
+      open_gap(forecast, *items, drifts, strands);
       return;
     }
   }
 }
 
-void WaveSampler::open_gap(const Reading& reading, double items, bool drifts,
+void WaveSampler::open_gap(const Forecast& forecast, double items, bool drifts,
                            const std::vector<Strand>& strands) {
-  const double tail = tail_after(reading);
+  const double tail = tail_after(forecast);
   const double needed = (items + tail) / real(width_);
   const double held = confirmed_waves(work_, *rhythm_, needed, drift_.speeds(needed, strands));
   if (held < needed) {
@@ -272,27 +259,24 @@ void WaveSampler::open_gap(const Reading& reading, double items, bool drifts,
     items = held * real(width_) - tail;
   }
   // With its warm-up, a gap lasts whole periods.
-  const Mark& from = sample_.marks().back();
+  const Mark& from = windows_.marks().back();
   const Count period = scales_.period;
   const Count lead = items_ - from.item + scales_.warm_up();
   const Count length = (lead + static_cast<Count>(items)) / period * period - lead;
-  const double window = reading.rates.per_item[Counter::Time] * real(reading.items);
+  const double window = forecast.rates.per_item[Counter::Time] * real(forecast.items);
   if (length < scales_.warm_up()) {
     return;
   }
   const bool is_alone = work_.is_alone_since(context_.timeline.now() - picoseconds(window / 2));
   const Drift::Omission omission =
       is_alone ? drift_.leave_out(work_, length / width_) : Drift::Omission();
-  // clang-format off
-  if (dbg()) fprintf(stderr, "  gap: ends %.1f length %.1f left %ld delay %ld window %.1f\n", real(rhythm_ends_)/real(width_), real(length)/real(width_), omission.items/width_, omission.delay, real(reading.items)/real(width_)); // DEBUG
-  // clang-format on
   if (omission.items == 0) {
     start_afresh(std::min(rhythm_ends_, 2 * items_));
     return;
   }
   context_.has_left_out = true;
   std::ranges::for_each(omission.locks, context_.set_lock);
-  gap_ = Gap{from,   omission.items,           reading,
+  gap_ = Gap{from,   omission.items,           forecast,
              drifts, std::move(sample_start_), context_.estimates.simulated()};
   sum_ = 0;
   items_ += omission.items;
@@ -300,8 +284,8 @@ void WaveSampler::open_gap(const Reading& reading, double items, bool drifts,
   next_mark_ = from.item + round_up(lead + omission.items + omission.delay * width_, period);
   next_wave_ = round_up(next_mark_, width_);
   const Count fitting = (rhythm_ends_ - next_mark_ - 2 * width_) / period * period;
-  sample_ = Sample(
-      std::clamp(fitting, std::min(round_up(2 * width_, period), reading.items), reading.items),
+  windows_ = Windows(
+      std::clamp(fitting, std::min(round_up(2 * width_, period), forecast.items), forecast.items),
       rhythm_->changes);
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "sim/engine/sampling/drift.hpp"
-#include "sim/engine/sampling/sample.hpp"
 #include "sim/engine/sampling/survey.hpp"
 #include "sim/engine/sampling/timescales.hpp"
+#include "sim/engine/sampling/windows.hpp"
 
 namespace tilesim {
 
@@ -43,7 +43,7 @@ class WaveSampler {
   struct Gap {
     Mark from;
     Count items = 0;
-    Reading before{};
+    Forecast before{};
     bool drifts = false;
     // At the ends of the sample before it.
     Statistics sample_start{};
@@ -57,17 +57,17 @@ class WaveSampler {
   void start_afresh(Count item);
 
   void add_to_mark();
-  Budgeted doubt_of(const Gap& gap, const Reading& after) const;
-  Budgeted budget_left(const Reading& reading) const;
-  bool deserves_longer_check(const Gap& gap, const Reading& after) const;
+  Budgeted doubt_of(const Gap& gap, const Forecast& after) const;
+  Budgeted budget_left(const Forecast& forecast) const;
+  bool deserves_longer_check(const Gap& gap, const Forecast& after) const;
   // The gap lasts until the first mark after it, since the warm-up is no guide either.
-  void close_gap(const Gap& gap, const Reading& after);
+  void close_gap(const Gap& gap, const Forecast& after);
   void add_gap(const Counters& part, const Budgeted& doubt, const Counters& rates);
-  double tail_after(const Reading& reading) const;
-  // The items of the gap that the reading allows, if one is worth having.
-  std::optional<double> gap_after(const Reading& reading, double longest) const;
-  void consider_gap(const std::vector<Reading>& readings);
-  void open_gap(const Reading& reading, double items, bool drifts,
+  double tail_after(const Forecast& forecast) const;
+  // The items of the gap that the forecast allows, if one is worth having.
+  std::optional<double> gap_after(const Forecast& forecast, double longest) const;
+  void consider_gap(const std::vector<Forecast>& forecasts);
+  void open_gap(const Forecast& forecast, double items, bool drifts,
                 const std::vector<Strand>& strands);
 
   SamplingContext& context_;
@@ -91,10 +91,10 @@ class WaveSampler {
   double waited_ = 0;
   Timescales scales_;
   Counters sum_ = Counters(Counter::Kinds);
-  Sample sample_{1, false};
+  Windows windows_{1, false};
   Statistics sample_start_;
   // Of its latest mark, until the wave ends.
-  std::vector<Reading> readings_;
+  std::vector<Forecast> forecasts_;
   std::optional<Gap> gap_;
   Budgeted doubt_ = budgeted(sum_);
 };

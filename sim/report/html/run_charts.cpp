@@ -120,7 +120,7 @@ void add_detailed_pes(Json& chart, const SliceStore& store, Time tick) {
   chart["detailed"] = std::move(detailed);
 }
 
-Json moment_fields(const Moment& moment) {
+Json moment_fields(const ArrowEnd& moment) {
   return {{"pe", moment.track->member},
           {"track", moment.track->name},
           {"time", microseconds(moment.time)}};

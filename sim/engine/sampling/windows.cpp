@@ -1,4 +1,4 @@
-#include "sim/engine/sampling/sample.hpp"
+#include "sim/engine/sampling/windows.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +30,7 @@ Counters rates_at(double item, const Rates& early, const Rates& late) {
   return early.per_item + (late.per_item - early.per_item) * part;
 }
 
-void Sample::add(Mark mark) {
+void Windows::add(Mark mark) {
   marks_.push_back(std::move(mark));
   if (marks_.size() > kMostSteps) {
     for (std::size_t kept = 1; 2 * kept < marks_.size(); ++kept) {
@@ -41,15 +41,15 @@ void Sample::add(Mark mark) {
   }
 }
 
-void Sample::shift(const Counters& by) {
+void Windows::shift(const Counters& by) {
   for (Mark& mark : marks_) {
     mark.counters += by;
   }
 }
 
 // Items that change are foretold in proportion to their work, or by their trend.
-Budgeted Sample::surprise(const Rates& next, const Rates& last,
-                          const std::array<Rates, 2>& trend) const {
+Budgeted Windows::surprise(const Rates& next, const Rates& last,
+                           const std::array<Rates, 2>& trend) const {
   const auto miss = [&](const Counters& foretold) -> Budgeted {
     return std::abs(budgeted(next.per_item - foretold));
   };
@@ -63,8 +63,8 @@ Budgeted Sample::surprise(const Rates& next, const Rates& last,
   return -each_larger(-by_work, -miss(rates_at(next.middle, trend[0], trend[1])));
 }
 
-std::vector<Reading> Sample::readings(Count windows, double items) const {
-  std::vector<Reading> found;
+std::vector<Forecast> Windows::forecasts(Count windows, double items) const {
+  std::vector<Forecast> found;
   const Count steps = std::ssize(marks_) - 1;
   const auto fewest = static_cast<Count>(std::ceil(items / real(kUsualWindows * step_)));
   for (Count length = std::max<Count>(fewest, 1); length * windows <= steps; length *= 2) {
@@ -73,26 +73,27 @@ std::vector<Reading> Sample::readings(Count windows, double items) const {
         std::min(std::clamp(steps / length / 3, kUsualWindows, kMostWindows), steps / length);
     const auto first = marks_.end() - 1 - count * length;
     const Rates opening = rates_between(first[0], first[length]);
-    Reading reading{rates_between(*first, marks_.back()),
-                    length * step_,
-                    budgeted(Counters(Counter::Kinds)),
-                    {opening, opening}};
+    Forecast forecast{rates_between(*first, marks_.back()),
+                      length * step_,
+                      budgeted(Counters(Counter::Kinds)),
+                      {opening, opening}};
     for (auto from = first + length; from + 1 != marks_.end(); from += length) {
       const Rates next = rates_between(from[0], from[length]);
-      reading.noise = each_larger(reading.noise, surprise(next, reading.trend[1], reading.trend));
+      forecast.noise =
+          each_larger(forecast.noise, surprise(next, forecast.trend[1], forecast.trend));
       if (!changes_) {
-        reading.noise = each_larger(reading.noise, surprise(next, opening, reading.trend));
+        forecast.noise = each_larger(forecast.noise, surprise(next, opening, forecast.trend));
       }
-      reading.trend[1] = next;
+      forecast.trend[1] = next;
     }
-    if (real(count * reading.items) >= items) {
-      found.push_back(std::move(reading));
+    if (real(count * forecast.items) >= items) {
+      found.push_back(std::move(forecast));
     }
   }
   return found;
 }
 
-Reading Sample::check(const Reading& before) const {
+Forecast Windows::check(const Forecast& before) const {
   const Rates rates = rates_between(marks_.front(), marks_.back());
   return {rates,
           marks_.back().item - marks_.front().item,

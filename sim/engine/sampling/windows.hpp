@@ -24,7 +24,7 @@ struct Rates {
 Counters rates_at(double item, const Rates& early, const Rates& late);
 
 // What some windows of simulated work say of the work to come.
-struct Reading {
+struct Forecast {
   Rates rates;
   // Of each window.
   Count items = 0;
@@ -35,10 +35,10 @@ struct Reading {
 };
 
 // The marks, at equal steps, since the last gap.
-class Sample {
+class Windows {
  public:
   // `changes` says that the items grow or shrink steadily.
-  Sample(Count step, bool changes) : step_(step), changes_(changes) {}
+  Windows(Count step, bool changes) : step_(step), changes_(changes) {}
 
   Count step() const { return step_; }
   const std::vector<Mark>& marks() const { return marks_; }
@@ -48,10 +48,10 @@ class Sample {
 
   // Of the latest windows, for ever longer windows: at least `windows` of them, which together hold
   // at least `items`. Short ones forget a slow start sooner, and long ones are less noisy.
-  std::vector<Reading> readings(Count windows, double items) const;
+  std::vector<Forecast> forecasts(Count windows, double items) const;
   // Of all of it, as one window. The noise is only how far that is from what was read before the
   // gap.
-  Reading check(const Reading& before) const;
+  Forecast check(const Forecast& before) const;
 
  private:
   Budgeted surprise(const Rates& next, const Rates& last, const std::array<Rates, 2>& trend) const;
