@@ -77,7 +77,7 @@ TEST(SampledWork, AShortRunIsSimulatedWhole) {
 std::string streaming(Count blocks, const std::string& loader, const std::string& worker,
                       const std::string& tables = "") {
   return fmt::format(R"(tiles 1
-tensor A: dtype=f16, extent=(4194304, 8388608), granule=(32, 32)
+tensor A: dtype=f16, extent=(1048576, 2097152), granule=(32, 32)
 {}
 launch stream: clusters={}, registers=32
   buffer a: dtype=f16, extent=(32, 32), slots=2
@@ -113,7 +113,7 @@ std::string works(const std::string& rounds, const std::string& more = "") {
 // Returns the part of the time that was left out.
 double sampled_within_budget(const std::string& tiles) {
   const Topology topology =
-      bundled("h100", "pe.count=4; cube.count=1; pe.blocks=2; cache.capacity=1 MiB");
+      bundled("h100", "pe.count=4; cube.count=1; pe.blocks=2; memory.capacity=x100; cache.capacity=1 MiB");
   const Scratch scratch;
   const Program program =
       only_kernel(topology, load_workload(scratch.write("k.tiles", tiles))).program;

@@ -14,6 +14,6 @@ grep -rE --include='*.[ch]pp' '^#include "' sim validation | awk -F ':#include '
   !place($1) || !place($2) || place($2) > place($1) { print $1 " includes " $2; failed = 1 }
   END { if (failed) print "The order of the folders is: " order; exit failed }'
 # The linker would merge their inline functions without a word.
-twice=$(grep -rhoE --include='*.hpp' '^(struct|class|enum class) [A-Za-z]+ ' sim validation |
-  awk '{ print $NF }' | sort | uniq -d)
+twice=$(grep -rhoE --include='*.hpp' '^(struct|class|enum class) [A-Za-z]+ [^;]*\{' sim validation |
+  awk '{ print $1 == "enum" ? $3 : $2 }' | sort | uniq -d)
 [[ -z $twice ]] || { echo "Defined in two headers: $twice"; exit 1; }
