@@ -112,8 +112,8 @@ std::string works(const std::string& rounds, const std::string& more = "") {
 
 // Returns the part of the time that was left out.
 double sampled_within_budget(const std::string& tiles) {
-  const Topology topology =
-      bundled("h100", "pe.count=4; cube.count=1; pe.blocks=2; memory.capacity=x100; cache.capacity=1 MiB");
+  const Topology topology = bundled(
+      "h100", "pe.count=4; cube.count=1; pe.blocks=2; memory.capacity=x100; cache.capacity=1 MiB");
   const Scratch scratch;
   const Program program =
       only_kernel(topology, load_workload(scratch.write("k.tiles", tiles))).program;

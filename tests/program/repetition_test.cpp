@@ -27,7 +27,9 @@ TEST(Repetitions, AGroupedOrderRepeatsByColumnsAndByGroups) {
 }
 
 TEST(Repetitions, LengthsThatGrowByAFractionHaveItsDenominatorAsTheirPeriod) {
-  const Digests lengths = [](Count block) { return digest_of(block, ceil_div(block * 3, Count{7})); };
+  const Digests lengths = [](Count block) {
+    return digest_of(block, ceil_div(block * 3, Count{7}));
+  };
   const Repetition outermost = find_repetitions(lengths, {5, 10000}).back();
   EXPECT_EQ(outermost.period % 7, 0);
   EXPECT_EQ(outermost.end, 10000);

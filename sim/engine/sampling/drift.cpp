@@ -63,6 +63,10 @@ bool Drift::is_in_step() const {
   return spreads_.empty() || spreads_.back().size < kEvenSpread / 2 * pace_;
 }
 
+bool Drift::have_all_moved(Time since) const {
+  return std::ranges::min(lanes_, {}, &Lane::latest).latest >= real(since.count());
+}
+
 // The spread grows as a power of time: the first if the same lanes are always slow, the half if
 // they walk at random, and not at all if something holds them together.
 std::vector<double> Drift::paces(double waves, const std::vector<Strand>& strands) const {

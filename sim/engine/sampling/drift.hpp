@@ -22,6 +22,7 @@ class Drift {
   void measure(double waves);
 
   bool is_in_step() const;
+  bool have_all_moved(Time since) const;
   // Whether their spread would change markedly over so many waves to come.
   bool grows(double waves, const std::vector<Strand>& strands) const;
   // The items that each strand would take in a wave.

@@ -87,7 +87,8 @@ void WaveSampler::look_for_rhythm() {
                      real(strand.items.size() * width_) / static_cast<double>(strand.lanes.size()));
   }
   if (scales.saving(ahead) < kLeastSaving || is_short_run()) {
-    next_mark_ = next_wave_ = kNoLimit;
+    // Later items may be longer.
+    next_mark_ = round_up(2 * items_, width_);
     return;
   }
   sample_start_ = context_.estimates.simulated();
@@ -181,6 +182,10 @@ bool WaveSampler::deserves_longer_check(const Gap& gap, const Forecast& after) c
 }
 
 void WaveSampler::close_gap(const Gap& gap, const Forecast& after) {
+  // One long item would have gone on through the gap, but has stood still.
+  if (!drift_.have_all_moved(gap.sample_end.time)) {
+    throw Unsteady(picoseconds(context_.estimates.totals()[Counter::Time]));
+  }
   const Mark& to = windows_.marks().front();
   const double items = real(to.item - gap.from.item);
   const Counters rates = rates_at(real(gap.from.item + to.item) / 2, gap.before.rates, after.rates);
@@ -264,10 +269,11 @@ void WaveSampler::open_gap(const Forecast& forecast, double items, bool drifts,
   const Count lead = items_ - from.item + scales_.warm_up();
   const Count length = (lead + static_cast<Count>(items)) / period * period - lead;
   const double window = forecast.rates.per_item[Counter::Time] * real(forecast.items);
-  if (length < scales_.warm_up()) {
+  const Time now = context_.timeline.now();
+  if (length < scales_.warm_up() || !drift_.have_all_moved(now - picoseconds(2 * window))) {
     return;
   }
-  const bool is_alone = work_.is_alone_since(context_.timeline.now() - picoseconds(window / 2));
+  const bool is_alone = work_.is_alone_since(now - picoseconds(window / 2));
   const Drift::Omission omission =
       is_alone ? drift_.leave_out(work_, length / width_) : Drift::Omission();
   if (omission.items == 0) {
