@@ -109,7 +109,6 @@ class Simulation {
         mirror_(context_, program, symmetry, pes_),
         sampling_{timeline_,
                   {timeline_, context_, [this] { return statistics(); }},
-                  program.steps,
                   std::max(context_.clock.steady_from(), sampled_from),
                   std::max(context_.clock.settling(),
                            context_.memory.round_trip(members_.front()) * kSettlingTrips),

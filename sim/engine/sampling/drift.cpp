@@ -11,6 +11,9 @@ namespace {
 constexpr double kSlowestLane = 0.01;
 // In items. Lanes that share their items and are spread more widely than this are spread evenly.
 constexpr double kEvenSpread = 0.5;
+constexpr std::size_t kSlipsKept = 4;
+// The part of their variance that must be the same in all of them.
+constexpr double kLeastLasting = 0.3;
 // In items, from the first lane to the last.
 constexpr double kMarkedGrowth = 0.1;
 
@@ -36,7 +39,8 @@ void Drift::measure(double waves) {
     mean.latest += lane.latest / real(std::ssize(lanes_));
   }
   const bool is_first = mean_.items == 0;
-  pace_ = is_first ? 0 : std::max((mean.latest - mean_.latest) / (mean.items - mean_.items), 1.0);
+  const double passed = mean.items - mean_.items;
+  pace_ = is_first ? 0 : std::max((mean.latest - mean_.latest) / passed, 1.0);
   mean_ = mean;
   std::valarray<double> behind(lanes_.size());
   for (std::size_t index = 0; index < lanes_.size(); ++index) {
@@ -47,6 +51,12 @@ void Drift::measure(double waves) {
   // The jolt of a gap is no sign of drift.
   if (std::exchange(follows_gap_, false) || is_first) {
     origins_ = behind - lags_;
+  } else {
+    std::valarray<double>& slip = slips_.emplace_back((behind - origins_ - lags_) / passed);
+    slip -= slip.sum() / real(std::ssize(lanes_));
+  }
+  if (slips_.size() > kSlipsKept) {
+    slips_.pop_front();
   }
   if (is_first) {
     return;
@@ -69,23 +79,45 @@ bool Drift::have_all_moved(Time since) const {
 
 // The spread grows as a power of time: the first if the same lanes are always slow, the half if
 // they walk at random, and not at all if something holds them together.
-std::vector<double> Drift::paces(double waves, const std::vector<Strand>& strands) const {
+std::valarray<double> Drift::lags_after(double waves) const {
   const Spread& early = spreads_.front();
   const Spread& late = spreads_.back();
   const double power = early.size > 0 && late.waves > early.waves
                            ? std::log(late.size / early.size) / std::log(late.waves / early.waves)
                            : 0;
   const double growth = std::pow(1 + waves / late.waves, std::clamp(power, 0.0, 1.0)) - 1;
+  const std::valarray<double> spreading = lags_ * growth;
+
+  // A wide spread hides a slow drift, but that shows as the same lanes slipping every time.
+  std::valarray<double> mean(lanes_.size());
+  double all = 0;
+  const double count = real(std::ssize(slips_));
+  for (const std::valarray<double>& slip : slips_) {
+    mean += slip / count;
+    all += (slip * slip).sum() / count;
+  }
+  // By chance alone, the means of n slips hold 1 / n of their variance.
+  const double lasting = count > 2 && all > 0 ? ((mean * mean).sum() / all * count - 1) / (count - 1) : 0;
+  const bool slips = lasting > kLeastLasting && root_mean_square(mean) * waves > root_mean_square(spreading);
+  return slips ? std::valarray<double>(mean * waves) : spreading;
+}
+
+std::vector<double> Drift::paces(double waves, const std::vector<Strand>& strands) const {
+  const std::valarray<double> to_come = lags_after(waves);
   std::vector<double> paces;
   for (const Strand& strand : strands) {
-    std::valarray<double> lags = lags_[std::slice(strand.lanes.begin, strand.lanes.size(), 1)];
-    const double mean = lags.sum() / static_cast<double>(lags.size());
-    if (root_mean_square(lags - mean) > kEvenSpread * pace_) {
-      lags = mean;
+    const std::slice own(strand.lanes.begin, strand.lanes.size(), 1);
+    const auto mean_of = [&](const std::valarray<double>& values) {
+      return values.sum() / static_cast<double>(own.size());
+    };
+    const std::valarray<double> present = lags_[own];
+    std::valarray<double> lags = to_come[own];
+    if (root_mean_square(present - mean_of(present)) > kEvenSpread * pace_) {
+      lags = mean_of(lags);
     }
     for (const double lag : lags) {
       // A lane that lags by a part of the time has done that part less.
-      const double slowness = std::min(lag * growth / waves / pace_, 1 - kSlowestLane);
+      const double slowness = std::min(lag / waves / pace_, 1 - kSlowestLane);
       paces.push_back(pace_ / (1 - slowness));
     }
   }

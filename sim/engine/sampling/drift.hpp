@@ -51,6 +51,8 @@ class Drift {
     double size;
   };
 
+  // How far each lane would fall behind in so many waves.
+  std::valarray<double> lags_after(double waves) const;
   // The time that each lane would take for an item.
   std::vector<double> paces(double waves, const std::vector<Strand>& strands) const;
 
@@ -61,6 +63,8 @@ class Drift {
   // How far each lane has fallen behind the mean, and where its times put it without that.
   std::valarray<double> lags_;
   std::valarray<double> origins_;
+  // Between the latest measurements: how far each lane fell behind in a wave.
+  std::deque<std::valarray<double>> slips_;
   bool follows_gap_ = false;
   // From half-way to now.
   std::deque<Spread> spreads_;

@@ -67,6 +67,7 @@ LaunchSampling::LaunchSampling(SamplingContext& context, const LaunchCode& code,
         return known_flow_ ? *known_flow_ : known_flow_.emplace(code_);
       }),
       clusters_(context, flow_, queues) {
+  context.activations_before_launch = context.timeline.activations();
   for (std::size_t depth = 0; depth < kDepths; ++depth) {
     loops_.emplace_back(context, resident, depth == 0,
                         [this] { return clusters_.have_all_started(); });

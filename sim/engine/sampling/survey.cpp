@@ -8,22 +8,38 @@ namespace {
 
 // Over all strands. Rare items are found by the comparisons that single them out.
 constexpr Count kLooks = 128;
+// Over so many, it hardly matters which lanes are dealt the long items.
+constexpr double kManyWaves = 256;
 
 using Outlines = std::function<std::optional<Outline>(Count item)>;
 
+struct ItemSequence {
+  Outlines outlines;
+  Span<Count> items;
+  Count width;
+};
+
 // The strands' items as one sequence, from the first wave that none has begun.
-Span<Count> dealt_items(const std::vector<Strand>& strands) {
-  Span<Count> waves{0, kNoLimit};
+ItemSequence dealt_items(const SampledWork& work, const std::vector<Strand>& strands, Deal deal) {
+  const Count shortest = std::ranges::min(strands, {}, [](const Strand& one) { return one.items.end; }).items.end;
+  std::vector<Count> leads;
+  Count first = 0;
   for (const Strand& strand : strands) {
-    waves = {std::max(waves.begin, strand.items.begin), std::min(waves.end, strand.items.end)};
+    leads.push_back(deal == Deal::ToLast ? strand.items.end - shortest : 0);
+    first = std::max(first, strand.items.begin - leads.back());
   }
-  return {waves.begin * std::ssize(strands), waves.end * std::ssize(strands)};
+  const Count width = std::ssize(strands);
+  return {[&work, leads, width](Count item) {
+            const auto strand = static_cast<std::size_t>(item % width);
+            return work.outline(strand, item / width + leads[strand]);
+          },
+          {first * width, shortest * width},
+          width};
 }
 
-Outlines dealt_outlines(const SampledWork& work, const std::vector<Strand>& strands) {
-  return [&work, width = std::ssize(strands)](Count item) {
-    return work.outline(static_cast<std::size_t>(item % width), item / width);
-  };
+ItemSequence own_items(const SampledWork& work, const std::vector<Strand>& strands, std::size_t strand) {
+  return {std::bind_front(&SampledWork::outline, &work, strand), strands[strand].items,
+          static_cast<Count>(strands[strand].lanes.size())};
 }
 
 // Otherwise the lane that ends last is the one that was dealt the most, which no sample shows.
@@ -51,26 +67,28 @@ Digests digests_of(const Outlines& outlines, Count& effort) {
 
 std::vector<Rhythm> find_rhythms(const SampledWork& work, Count effort) {
   std::vector<Rhythm> rhythms;
-  const auto add = [&](const Outlines& outlines, Span<Count> items, Count width,
-                       bool is_dealt_out) {
+  const auto add = [&](const ItemSequence& sequence, Deal deal) {
+    const Count first = sequence.items.begin;
+    const auto length_of = [&](Count item) {
+      return sequence.outlines(item).value_or(Outline()).inner_rounds;
+    };
     Count left = effort;
-    for (const auto [period, end] : find_repetitions(digests_of(outlines, left), items)) {
-      const auto length_of = [&](Count item) {
-        return outlines(item).value_or(Outline()).inner_rounds;
-      };
-      const Count periods = (end - 1 - items.begin) / period;
-      if (periods > 2 && (!is_dealt_out || are_equally_long(length_of, items.begin, period))) {
-        rhythms.push_back({period, is_dealt_out, real(end - items.begin) / real(width),
-                           length_of(items.begin) != length_of(items.begin + periods * period)});
+    for (const auto [period, end] : find_repetitions(digests_of(sequence.outlines, left), sequence.items)) {
+      const Count periods = (end - 1 - first) / period;
+      const double waves = real(end - first) / real(sequence.width);
+      if (periods > 2 && (deal == Deal::None || waves >= kManyWaves || are_equally_long(length_of, first, period))) {
+        rhythms.push_back({period, deal, waves, length_of(first) != length_of(first + periods * period)});
       }
     }
   };
   const std::vector<Strand> strands = work.strands();
   if (work.may_be_dealt_out()) {
-    add(dealt_outlines(work, strands), dealt_items(strands), std::ssize(strands), true);
+    add(dealt_items(work, strands, Deal::FromFirst), Deal::FromFirst);
+    if (std::ranges::any_of(strands, [&](const Strand& one) { return one.items.end != strands.front().items.end; })) {
+      add(dealt_items(work, strands, Deal::ToLast), Deal::ToLast);
+    }
   }
-  add(std::bind_front(&SampledWork::outline, &work, 0), strands.front().items,
-      static_cast<Count>(strands.front().lanes.size()), false);
+  add(own_items(work, strands, 0), Deal::None);
   return rhythms;
 }
 
@@ -79,24 +97,20 @@ double confirmed_waves(const SampledWork& work, const Rhythm& rhythm, double wav
   Count effort = kNoLimit;
   // Then no item can be taken to be like its neighbours.
   const bool reads_tables = work.any(&BodyFlow::reads_tables);
-  const auto extent = [&](const Digests& digests, Span<Count> items, double wanted, Count looks) {
-    const Count size = std::max<Count>(std::llround(std::ceil(wanted)), 2 * rhythm.period + 1);
-    items.end = std::min(items.end, items.begin + size);
-    return real(end_of_repetition(digests, items, rhythm.period, reads_tables ? kNoLimit : looks) -
-                items.begin);
+  const auto keep_to = [&](const ItemSequence& sequence, double speed, Count looks) {
+    const Count first = sequence.items.begin;
+    const Count size = std::max<Count>(std::llround(std::ceil(waves * speed)), 2 * rhythm.period + 1);
+    const Count end = end_of_repetition(digests_of(sequence.outlines, effort),
+                                        {first, std::min(sequence.items.end, first + size)},
+                                        rhythm.period, reads_tables ? kNoLimit : looks);
+    waves = std::min(waves, real(end - first) / speed);
   };
   const std::vector<Strand> strands = work.strands();
-  if (rhythm.is_dealt_out) {
-    const double speed = std::ranges::max(speeds) * real(std::ssize(strands));
-    const Digests digests = digests_of(dealt_outlines(work, strands), effort);
-    return std::min(waves, extent(digests, dealt_items(strands), waves * speed, kLooks) / speed);
+  if (rhythm.deal != Deal::None) {
+    keep_to(dealt_items(work, strands, rhythm.deal), std::ranges::max(speeds) * real(std::ssize(strands)), kLooks);
   }
-  for (std::size_t strand = 0; strand < strands.size(); ++strand) {
-    const Digests digests =
-        digests_of(std::bind_front(&SampledWork::outline, &work, strand), effort);
-    const double items = extent(digests, strands[strand].items, waves * speeds[strand],
-                                ceil_div(kLooks, std::ssize(strands)));
-    waves = std::min(waves, items / speeds[strand]);
+  for (std::size_t strand = 0; rhythm.deal == Deal::None && strand < strands.size(); ++strand) {
+    keep_to(own_items(work, strands, strand), speeds[strand], ceil_div(kLooks, std::ssize(strands)));
   }
   return waves;
 }

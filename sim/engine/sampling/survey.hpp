@@ -4,17 +4,21 @@
 
 namespace tilesim {
 
+// Whether the strands are one sequence that was dealt out to them, and whether their first or their
+// last items make a wave. In Stream-K, blocks start with different numbers of partial tiles.
+enum class Deal : std::uint8_t { None, FromFirst, ToLast };
+
 // How the work that is still to come repeats itself.
 struct Rhythm {
   // In a strand's own items; or, if they are dealt out, in those of all.
   Count period = 1;
-  bool is_dealt_out = false;
+  Deal deal = Deal::None;
   // How long it goes on.
   double waves = 0;
   // Whether its items grow or shrink from period to period.
   bool changes = false;
 
-  Count items_in_period(Count strands) const { return is_dealt_out ? period : period * strands; }
+  Count items_in_period(Count strands) const { return deal == Deal::None ? period * strands : period; }
 };
 
 // Looks at the first strand, or at all if they are dealt out, for at most so many instructions.

@@ -7,9 +7,9 @@
 namespace tilesim {
 namespace {
 
-// A steady state can break down with no warning. In about a tenth of a second that can be ruled
-// out.
-constexpr double kActivationsOfShortRun = 1 << 18;
+// A launch can creep from one steady state to another, so about a twentieth of a second of the host's
+// time goes into watching for that before it is sampled.
+constexpr Count kActivationsBeforeLooking = 160'000;
 constexpr Count kWavesBeforeLooking = 2;
 // A gap is at most so many times as long as all that went before it.
 constexpr double kGrowth = 4;
@@ -48,7 +48,7 @@ WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_
 // a wave would leave it two halves that share nothing, whose misses would jolt the lanes apart.
 void WaveSampler::end_wave() {
   drift_.measure(real(items_) / real(width_));
-  next_wave_ = items_ + scales_.whole_waves(rhythm_ ? real(windows_.step()) / 2 : real(items_) / 8);
+  next_wave_ = items_ + scales_.whole_waves(rhythm_ ? real(windows_.step()) : real(items_) / 8);
   if (!forecasts_.empty()) {
     consider_gap(std::exchange(forecasts_, {}));
   }
@@ -58,14 +58,9 @@ void WaveSampler::end_wave() {
 bool WaveSampler::has_settled(const Counters& since_start) const {
   const double fills = since_start[Counter::CacheFills];
   return context_.timeline.now() >= context_.steady_from &&
+ context_.timeline.activations() - context_.activations_before_launch >= kActivationsBeforeLooking &&
          since_start[Counter::Time] >= real(context_.settling.count()) &&
          (fills == 0 || fills >= fills_to_settle_);
-}
-
-bool WaveSampler::is_short_run() const {
-  const Counters done = context_.estimates.totals() - context_.estimates.left_out();
-  const double steps = done[done[Counter::Mmas] > 0 ? Counter::Mmas : Counter::Moves];
-  return real(context_.timeline.activations()) * context_.steps < kActivationsOfShortRun * steps;
 }
 
 void WaveSampler::look_for_rhythm() {
@@ -86,7 +81,7 @@ void WaveSampler::look_for_rhythm() {
     ahead = std::min(ahead,
                      real(strand.items.size() * width_) / static_cast<double>(strand.lanes.size()));
   }
-  if (scales.saving(ahead) < kLeastSaving || is_short_run()) {
+  if (scales.saving(ahead) < kLeastSaving) {
     // Later items may be longer.
     next_mark_ = round_up(2 * items_, width_);
     return;
@@ -103,7 +98,7 @@ void WaveSampler::look_for_rhythm() {
     longest = std::max(longest, extent);
     // One lane may keep a rhythm for longer than the others, which a dealt one shows at once.
     if (scales.saving(extent) > best &&
-        (!rhythm_ || rhythm.is_dealt_out == rhythm_->is_dealt_out)) {
+        (!rhythm_ || rhythm.deal != Deal::None || rhythm_->deal == Deal::None)) {
       best = scales.saving(extent);
       rhythm_ = rhythm;
       rhythm_ends_ = items_ + static_cast<Count>(extent);
@@ -142,7 +137,7 @@ void WaveSampler::add_to_mark() {
   next_mark_ += windows_.step();
   if (!gap_) {
     scales_.is_in_step = drift_.is_in_step();
-    forecasts_ = windows_.forecasts(scales_.windows(), std::max(scales_.sample(), waited_ / 3));
+    forecasts_ = windows_.forecasts(scales_.windows(), std::max(scales_.sample(), waited_ / 2));
   } else if (windows_.marks().size() == 1) {
     sample_start_ = context_.estimates.simulated();
   } else if (Forecast after = windows_.check(gap_->before); !deserves_longer_check(*gap_, after)) {

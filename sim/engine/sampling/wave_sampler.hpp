@@ -11,13 +11,12 @@ namespace tilesim {
 struct SamplingContext {
   const Timeline& timeline;
   Estimates estimates;
-  // Of the whole program.
-  double steps;
   // No window may begin earlier.
   Time steady_from;
   // How long queues and the clock take to forget a disturbance.
   Time settling;
   std::function<void(Count)> set_lock;
+  Count activations_before_launch = 0;
   bool has_left_out = false;
 };
 
@@ -52,7 +51,6 @@ class WaveSampler {
 
   void end_wave();
   bool has_settled(const Counters& since_start) const;
-  bool is_short_run() const;
   void look_for_rhythm();
   void start_afresh(Count item);
 
