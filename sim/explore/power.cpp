@@ -129,16 +129,14 @@ std::optional<PoweredRun> run_powered(const Topology& topology, const Program& p
   // The pass that fills the caches stands for the first timed one, unless write-backs tell them
   // apart.
   std::optional<Frequency> foreseen;
-  if (!options.exact) {
-    options.clock_after = [&](const Statistics& earlier) {
-      const PowerModel model(topology, program, earlier);
-      const BoardPower power = model.as_run();
-      const bool is_capped = power.limit && power.mean > *power.limit &&
-                             write_back_share(topology, earlier, power) <= kNegligibleEnergy;
-      foreseen = is_capped ? model.clock_at(*power.limit) : std::nullopt;
-      return foreseen.value_or(highest);
-    };
-  }
+  options.clock_after = [&](const Statistics& earlier) {
+    const PowerModel model(topology, program, earlier);
+    const BoardPower power = model.as_run();
+    const bool is_capped = power.limit && power.mean > *power.limit &&
+                           write_back_share(topology, earlier, power) <= kNegligibleEnergy;
+    foreseen = is_capped ? model.clock_at(*power.limit) : std::nullopt;
+    return foreseen.value_or(highest);
+  };
   std::optional<PoweredRun> first = run_once(topology, program, options);
   if (first && foreseen) {
     return at_limit(std::move(*first));

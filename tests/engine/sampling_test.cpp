@@ -39,9 +39,9 @@ INSTANTIATE_TEST_SUITE_P(
     Repeats, Sampling,
     ::testing::Values(
         // Waves of blocks, and of a persistent block's tiles.
-        "kernel: triton_tma, m: 65536, n: 4096, k: 2048, tile_m: 128, tile_n: 128, tile_k: 64, "
+        "kernel: triton_tma, m: 131072, n: 4096, k: 2048, tile_m: 128, tile_n: 128, tile_k: 64, "
         "stages: 4, warps: 4, group_m: 4",
-        "kernel: cuda_tma, m: 131072, n: 4096, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
+        "kernel: cuda_tma, m: 262144, n: 4096, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 8, cluster_m: 2, schedule: persistent",
         "kernel: cuda_tma, m: 131200, n: 4352, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 5, schedule: stream_k",

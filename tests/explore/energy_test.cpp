@@ -152,7 +152,7 @@ TEST(EnergyEstimate, SamplingKeepsEveryPart) {
   const Topology machine = plain_machine(
       "pe.count=4; pe.scratchpad.bandwidth=512 B/cycle; pe.scratchpad.fill_bandwidth=256 B/cycle");
   const std::string gemm =
-      "m: 65536, n: 4096, k: 2048, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8";
+      "m: 131072, n: 4096, k: 2048, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8";
   const Result skipping = simulate(machine, workload(gemm), styles());
   ASSERT_GT(skipping.statistics.skipped, skipping.statistics.time / 3);
   expect_same_parts(energy_of(skipping), energy_on(machine, gemm + ", exact: true"), 0.01);
