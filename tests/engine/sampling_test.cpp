@@ -43,7 +43,7 @@ INSTANTIATE_TEST_SUITE_P(
         "stages: 4, warps: 4, group_m: 4",
         "kernel: cuda_tma, m: 262144, n: 4096, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 8, cluster_m: 2, schedule: persistent",
-        "kernel: cuda_tma, m: 131200, n: 4352, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
+        "kernel: cuda_tma, m: 262400, n: 4352, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 5, schedule: stream_k",
         // The rounds of one long loop.
         "kernel: triton_tma, m: 512, n: 2048, k: 1048576, tile_m: 128, tile_n: 256, tile_k: 64, "
@@ -52,7 +52,7 @@ INSTANTIATE_TEST_SUITE_P(
         "kernel: cuda_tma, m: 65536, n: 4096, k: 4096, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 2, schedule: split_k, split_k: 2, fixup: atomic",
         // Periods of blocks of many lengths.
-        "op: attention, kernel: triton_attention, batch: 32, q_heads: 32, kv_heads: 32, seq_q: "
+        "op: attention, kernel: triton_attention, batch: 96, q_heads: 32, kv_heads: 32, seq_q: "
         "2048, seq_kv: 2048, head_dim: 128, causal: 1, tile_m: 128, tile_n: 64, stages: 2, warps: "
         "8",
         "op: rowwise, function: add, m: 65536, n: 4096, tile_m: 1, tile_n: 1024, warps: 4, "
@@ -79,7 +79,7 @@ TEST(SampledWork, AShortRunIsSimulatedWhole) {
 std::string streaming(Count blocks, const std::string& loader, const std::string& worker,
                       const std::string& tables = "") {
   return fmt::format(R"(tiles 1
-tensor A: dtype=f16, extent=(1048576, 2097152), granule=(32, 32)
+tensor A: dtype=f16, extent=(1048576, 4194304), granule=(32, 32)
 {}
 launch stream: clusters={}, registers=32
   buffer a: dtype=f16, extent=(32, 32), slots=2
@@ -115,7 +115,7 @@ std::string works(const std::string& rounds, const std::string& more = "") {
 // Returns the part of the time that was left out.
 double sampled_within_budget(const std::string& tiles) {
   const Topology topology = bundled(
-      "h100", "pe.count=4; cube.count=1; pe.blocks=2; memory.capacity=x100; cache.capacity=1 MiB");
+      "h100", "pe.count=4; cube.count=1; pe.blocks=2; memory.capacity=x200; cache.capacity=1 MiB");
   const Scratch scratch;
   const Program program =
       only_kernel(topology, load_workload(scratch.write("k.tiles", tiles))).program;
@@ -125,53 +125,54 @@ double sampled_within_budget(const std::string& tiles) {
 }
 
 TEST(SampledWork, BlocksThatGrowSteadilyAreInterpolated) {
-  const std::string rounds = "cluster // 64 + 1";
-  EXPECT_GT(sampled_within_budget(streaming(8192, loads(rounds), works(rounds))), 0.4);
+  const std::string rounds = "cluster // 128 + 1";
+  EXPECT_GT(sampled_within_budget(streaming(24576, loads(rounds), works(rounds))), 0.4);
 }
 
 TEST(SampledWork, ARareLongBlockIsNotLeftOut) {
   std::string lengths = "table long: 0";
   for (int block = 1; block < 32768; ++block) {
-    lengths += block == 20001 ? ", 1" : ", 0";
+    lengths += block == 25001 ? ", 1" : ", 0";
   }
-  for (const char* is_long : {"cluster == 20001", "cluster % 10007 == 10000", "long[cluster]"}) {
+  for (const char* is_long : {"cluster == 25001", "cluster % 25013 == 25000", "long[cluster]"}) {
     SCOPED_TRACE(is_long);
     const std::string more =
         fmt::format("    if {}:\n      for more in range(40000):\n        vector work", is_long);
-    sampled_within_budget(streaming(32768, loads("12"), works("12", more), lengths));
+    EXPECT_GT(sampled_within_budget(streaming(32768, loads("32"), works("32", more), lengths)),
+              0.2);
   }
 }
 
 TEST(SampledWork, ARareLongRoundIsNotLeftOut) {
   const std::string more =
-      "      if k == 30001:\n        for more in range(9000):\n          vector work";
-  EXPECT_GT(sampled_within_budget(streaming(8, loads("50000"), works("50000", more))), 0.3);
+      "      if k == 100001:\n        for more in range(9000):\n          vector work";
+  EXPECT_GT(sampled_within_budget(streaming(8, loads("120000"), works("120000", more))), 0.3);
 }
 
 TEST(SampledWork, ACarriedAddressMovesOnWithItsLoop) {
   const std::string loader = R"(    let column = 0
     let slot = 0
     let laps = 0
-    for k in range(50000):
+    for k in range(120000):
       wait empty[slot], phases=laps
       copy load, at=(cluster * 32, column), slot=slot, arrive=full[slot]
       column = column + 32
       laps = laps + slot
       slot = 1 - slot)";
-  EXPECT_GT(sampled_within_budget(streaming(8, loader, works("50000"))), 0.4);
+  EXPECT_GT(sampled_within_budget(streaming(8, loader, works("120000"))), 0.4);
 }
 
 TEST(SampledWork, RolesWhoseLoopsDoNotMatchStillEnd) {
-  const std::string nested = R"(    for outer in range(250):
+  const std::string nested = R"(    for outer in range(600):
       for inner in range(200):
         let k = outer * 200 + inner
         wait full[k % 2], phases=k // 2 + 1
         vector work
         arrive empty[k % 2])";
-  sampled_within_budget(streaming(8, loads("50000"), nested));
+  sampled_within_budget(streaming(8, loads("120000"), nested));
   // After the loop, it waits for phases that a leap leaves out.
   sampled_within_budget(
-      streaming(8, loads("50000"), works("50000", "    wait empty[0], phases=25000")));
+      streaming(8, loads("120000"), works("120000", "    wait empty[0], phases=60000")));
 }
 
 }  // namespace

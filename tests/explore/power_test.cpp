@@ -105,11 +105,11 @@ TEST(Power, ALongSustainedRunFindsItsClockInThePassThatFillsTheCache) {
   const std::string pairs =
       "kernel: cuda_tma, m: 1024, n: 2048, k: 16384, tile_m: 128, tile_n: 256, tile_k: 64, "
       "stages: 4, duty: sustained";
-  const Result quick = result_of(machine, pairs);
-  const Result exact = result_of(machine, pairs + ", exact: true");
-  ASSERT_TRUE(quick.power.capped && exact.power.capped);
-  EXPECT_NE(quick.statistics.pinned_clock, exact.statistics.pinned_clock);
-  EXPECT_NEAR(ratio(quick.statistics.time, exact.statistics.time), 1, 0.005);
+  const Result capped = result_of(machine, pairs);
+  ASSERT_TRUE(capped.power.capped);
+  const Result pinned =
+      result_of(machine, pairs + ", clock_mhz: " + std::to_string(megahertz(capped.statistics)));
+  EXPECT_NEAR(pinned.power.mean.real() / capped.power.mean.real(), 1, 0.01);
 }
 
 TEST(Power, TheBestSustainedTilingIsTheSameForAnyNumberOfWorkers) {

@@ -97,8 +97,10 @@ std::valarray<double> Drift::lags_after(double waves) const {
     all += (slip * slip).sum() / count;
   }
   // By chance alone, the means of n slips hold 1 / n of their variance.
-  const double lasting = count > 2 && all > 0 ? ((mean * mean).sum() / all * count - 1) / (count - 1) : 0;
-  const bool slips = lasting > kLeastLasting && root_mean_square(mean) * waves > root_mean_square(spreading);
+  const double lasting =
+      count > 2 && all > 0 ? ((mean * mean).sum() / all * count - 1) / (count - 1) : 0;
+  const bool slips =
+      lasting > kLeastLasting && root_mean_square(mean) * waves > root_mean_square(spreading);
   return slips ? std::valarray<double>(mean * waves) : spreading;
 }
 

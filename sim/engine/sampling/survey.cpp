@@ -21,7 +21,8 @@ struct ItemSequence {
 
 // The strands' items as one sequence, from the first wave that none has begun.
 ItemSequence dealt_items(const SampledWork& work, const std::vector<Strand>& strands, Deal deal) {
-  const Count shortest = std::ranges::min(strands, {}, [](const Strand& one) { return one.items.end; }).items.end;
+  const Count shortest =
+      std::ranges::min(strands, {}, [](const Strand& one) { return one.items.end; }).items.end;
   std::vector<Count> leads;
   Count first = 0;
   for (const Strand& strand : strands) {
@@ -37,7 +38,8 @@ ItemSequence dealt_items(const SampledWork& work, const std::vector<Strand>& str
           width};
 }
 
-ItemSequence own_items(const SampledWork& work, const std::vector<Strand>& strands, std::size_t strand) {
+ItemSequence own_items(const SampledWork& work, const std::vector<Strand>& strands,
+                       std::size_t strand) {
   return {std::bind_front(&SampledWork::outline, &work, strand), strands[strand].items,
           static_cast<Count>(strands[strand].lanes.size())};
 }
@@ -73,18 +75,23 @@ std::vector<Rhythm> find_rhythms(const SampledWork& work, Count effort) {
       return sequence.outlines(item).value_or(Outline()).inner_rounds;
     };
     Count left = effort;
-    for (const auto [period, end] : find_repetitions(digests_of(sequence.outlines, left), sequence.items)) {
+    for (const auto [period, end] :
+         find_repetitions(digests_of(sequence.outlines, left), sequence.items)) {
       const Count periods = (end - 1 - first) / period;
       const double waves = real(end - first) / real(sequence.width);
-      if (periods > 2 && (deal == Deal::None || waves >= kManyWaves || are_equally_long(length_of, first, period))) {
-        rhythms.push_back({period, deal, waves, length_of(first) != length_of(first + periods * period)});
+      if (periods > 2 && (deal == Deal::None || waves >= kManyWaves ||
+                          are_equally_long(length_of, first, period))) {
+        rhythms.push_back(
+            {period, deal, waves, length_of(first) != length_of(first + periods * period)});
       }
     }
   };
   const std::vector<Strand> strands = work.strands();
   if (work.may_be_dealt_out()) {
     add(dealt_items(work, strands, Deal::FromFirst), Deal::FromFirst);
-    if (std::ranges::any_of(strands, [&](const Strand& one) { return one.items.end != strands.front().items.end; })) {
+    if (std::ranges::any_of(strands, [&](const Strand& one) {
+          return one.items.end != strands.front().items.end;
+        })) {
       add(dealt_items(work, strands, Deal::ToLast), Deal::ToLast);
     }
   }
@@ -99,7 +106,8 @@ double confirmed_waves(const SampledWork& work, const Rhythm& rhythm, double wav
   const bool reads_tables = work.any(&BodyFlow::reads_tables);
   const auto keep_to = [&](const ItemSequence& sequence, double speed, Count looks) {
     const Count first = sequence.items.begin;
-    const Count size = std::max<Count>(std::llround(std::ceil(waves * speed)), 2 * rhythm.period + 1);
+    const Count size =
+        std::max<Count>(std::llround(std::ceil(waves * speed)), 2 * rhythm.period + 1);
     const Count end = end_of_repetition(digests_of(sequence.outlines, effort),
                                         {first, std::min(sequence.items.end, first + size)},
                                         rhythm.period, reads_tables ? kNoLimit : looks);
@@ -107,10 +115,12 @@ double confirmed_waves(const SampledWork& work, const Rhythm& rhythm, double wav
   };
   const std::vector<Strand> strands = work.strands();
   if (rhythm.deal != Deal::None) {
-    keep_to(dealt_items(work, strands, rhythm.deal), std::ranges::max(speeds) * real(std::ssize(strands)), kLooks);
+    keep_to(dealt_items(work, strands, rhythm.deal),
+            std::ranges::max(speeds) * real(std::ssize(strands)), kLooks);
   }
   for (std::size_t strand = 0; rhythm.deal == Deal::None && strand < strands.size(); ++strand) {
-    keep_to(own_items(work, strands, strand), speeds[strand], ceil_div(kLooks, std::ssize(strands)));
+    keep_to(own_items(work, strands, strand), speeds[strand],
+            ceil_div(kLooks, std::ssize(strands)));
   }
   return waves;
 }

@@ -18,7 +18,9 @@ struct Rhythm {
   // Whether its items grow or shrink from period to period.
   bool changes = false;
 
-  Count items_in_period(Count strands) const { return deal == Deal::None ? period * strands : period; }
+  Count items_in_period(Count strands) const {
+    return deal == Deal::None ? period * strands : period;
+  }
 };
 
 // Looks at the first strand, or at all if they are dealt out, for at most so many instructions.

@@ -7,8 +7,8 @@
 namespace tilesim {
 namespace {
 
-// A launch can creep from one steady state to another, so about a twentieth of a second of the host's
-// time goes into watching for that before it is sampled.
+// A launch can creep from one steady state to another, so about a twentieth of a second of the
+// host's time goes into watching for that before it is sampled.
 constexpr Count kActivationsBeforeLooking = 160'000;
 constexpr Count kWavesBeforeLooking = 2;
 // A gap is at most so many times as long as all that went before it.
@@ -58,7 +58,8 @@ void WaveSampler::end_wave() {
 bool WaveSampler::has_settled(const Counters& since_start) const {
   const double fills = since_start[Counter::CacheFills];
   return context_.timeline.now() >= context_.steady_from &&
- context_.timeline.activations() - context_.activations_before_launch >= kActivationsBeforeLooking &&
+         context_.timeline.activations() - context_.activations_before_launch >=
+             kActivationsBeforeLooking &&
          since_start[Counter::Time] >= real(context_.settling.count()) &&
          (fills == 0 || fills >= fills_to_settle_);
 }
