@@ -43,8 +43,6 @@ INSTANTIATE_TEST_SUITE_P(
         "stages: 4, warps: 4, group_m: 4",
         "kernel: cuda_tma, m: 262144, n: 4096, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 8, cluster_m: 2, schedule: persistent",
-        "kernel: cuda_tma, m: 262400, n: 4352, k: 2048, tile_m: 128, tile_n: 256, tile_k: 64, "
-        "stages: 4, warps: 8, group_m: 5, schedule: stream_k",
         // The rounds of one long loop.
         "kernel: triton_tma, m: 512, n: 2048, k: 1048576, tile_m: 128, tile_n: 256, tile_k: 64, "
         "stages: 4, warps: 8, group_m: 4",
@@ -57,6 +55,20 @@ INSTANTIATE_TEST_SUITE_P(
         "8",
         "op: rowwise, function: add, m: 65536, n: 4096, tile_m: 1, tile_n: 1024, warps: 4, "
         "cache: warm"));
+
+TEST(SampledWork, StreamKIsLeftOutOnlyWhileItStaysSteady) {
+  const std::string gemm =
+      "kernel: cuda_tma, m: 131200, tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, "
+      "schedule: stream_k, ";
+  const std::string steady = gemm + "n: 4352, k: 2048, group_m: 5";
+  const Statistics quick = run(quarter_h100(), steady);
+  EXPECT_GT(ratio(quick.skipped, quick.time), 0.3);
+  expect_within_budget(quick, run(quarter_h100(), steady + ", exact: 1"));
+  // These blocks start far apart, and drift so slowly that a hundred waves look steady.
+  const std::string drifting = gemm + "n: 8448, k: 4096, group_m: 8";
+  expect_within_budget(run(bundled("h100"), drifting),
+                       run(bundled("h100"), drifting + ", exact: 1"));
+}
 
 TEST(SampledWork, TenTimesTheProblemCostsLessThanTwice) {
   const auto activations = [](Count rows) {

@@ -157,7 +157,7 @@ TEST(OddMachines, TheDefaultAgreesWithTheExactRun) {
     const auto moved = [](const Statistics& run) {
       return (run.traffic.memory_read + run.traffic.memory_written).real();
     };
-    RC_ASSERT(std::abs(moved(quick) - moved(exact)) <= 0.05 * moved(exact));
+    RC_ASSERT(std::abs(moved(quick) - moved(exact)) <= 0.015 * moved(exact));
   });
 }
 
