@@ -18,6 +18,8 @@ constexpr Count kStepsPerReport = 2048;
 
 // A smaller program is not even watched.
 constexpr double kFewestStepsSampled = 1 << 13;
+// By how much the start of sampling is put off after each failure.
+constexpr int kPatience = 8;
 // Queues forget a disturbance within so many round trips to memory.
 constexpr int kSettlingTrips = 32;
 
@@ -317,8 +319,11 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
       // The last way has no twins.
       ++way;
     } catch (const Unsteady& unsteady) {
-      // So all the attempts that fail cost little more than one exact run.
-      sampled_from = std::max(unsteady.until, 4 * sampled_from);
+      // A later start makes longer windows, which is often enough. All the attempts that fail
+      // cost little more than one exact run.
+      sampled_from = unsteady.until == kNever
+                         ? kNever
+                         : std::max(unsteady.until / kPatience, sampled_from * kPatience);
     }
   }
 }

@@ -174,8 +174,9 @@ void add_all() {
   add_goal("slowest_of_zoo", 5, captured, "run ./dev python first");
 
   add_growth("ten_times_gemm", [](auto& /*state*/, Count times) { return gemm("run", times); });
-  add_growth("ten_times_attention",
-             [](auto& /*state*/, Count times) { return attention(32'768, 32 * times); });
+  add_growth("ten_times_attention", [](auto& /*state*/, Count times) {
+    return with_keys(attention(16'384, 32 * times), {"kernel=cuda_attention"});
+  });
   add_growth("ten_times_tiles",
              [file = (build / "bench.tiles").string()](auto& state, Count times) {
                cost_of(state, fmt::format("{} -o '{}'", gemm("lower", times), file));

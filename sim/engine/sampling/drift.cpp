@@ -45,8 +45,7 @@ void Drift::measure(double waves) {
   std::valarray<double> behind(lanes_.size());
   for (std::size_t index = 0; index < lanes_.size(); ++index) {
     const Lane& lane = lanes_[index];
-    behind[index] =
-        lane.items > 0 ? lane.latest - mean.latest - (lane.items - mean.items) * pace_ : 0;
+    behind[index] = lane.latest - mean.latest - (lane.items - mean.items) * pace_;
   }
   // The jolt of a gap is no sign of drift.
   if (std::exchange(follows_gap_, false) || is_first) {
@@ -70,7 +69,7 @@ void Drift::measure(double waves) {
 }
 
 bool Drift::is_in_step() const {
-  return spreads_.empty() || spreads_.back().size < kEvenSpread / 2 * pace_;
+  return spread() < kEvenSpread / 2;
 }
 
 bool Drift::have_all_moved(Time since) const {
@@ -171,8 +170,7 @@ Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
   }
   const double first = std::ranges::min(ends);
   // Then whole items are near enough, and lanes that share a PE keep their turns.
-  const bool is_spread_out =
-      spreads_.back().size > kEvenSpread * pace_ && strands.size() == all.size();
+  const bool is_spread_out = spread() > kEvenSpread && strands.size() == all.size();
   for (std::size_t index = 0; index < strands.size(); ++index) {
     const Span<std::size_t> lanes = strands[index].lanes;
     std::vector<Time> delays;

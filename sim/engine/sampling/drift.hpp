@@ -12,7 +12,8 @@ namespace tilesim {
 // depends on that, so it must go on through the work that is left out. Times are in picoseconds.
 class Drift {
  public:
-  explicit Drift(std::size_t lanes) : lanes_(lanes), lags_(lanes), origins_(lanes) {}
+  Drift(std::size_t lanes, Time now)
+      : lanes_(lanes, {0, real(now.count())}), lags_(lanes), origins_(lanes) {}
 
   void begin_item(std::size_t lane, Time now) {
     Lane& own = lanes_[lane];
@@ -21,6 +22,8 @@ class Drift {
   // To be called after whole waves, now and then.
   void measure(double waves);
 
+  // How far apart the lanes have come, in items.
+  double spread() const { return spreads_.empty() ? 0 : spreads_.back().size / pace_; }
   bool is_in_step() const;
   bool have_all_moved(Time since) const;
   // Whether their spread would change markedly over so many waves to come.

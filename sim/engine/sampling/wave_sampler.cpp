@@ -21,9 +21,11 @@ constexpr double kLeastGain = 0.5;
 // Gaps are planned for this part of the doubt that a run may have.
 constexpr double kPlannedDoubt = 2.0 / 3;
 constexpr Count kMostChecks = 8;
-constexpr Count kWindowsForEachCheck = 24;
+constexpr Count kWindowsForEachCheck = 12;
 // What a gap without a window after it may be wrong by.
 constexpr double kBlindDoubt = 0.03;
+// In items: the spread of lanes that keep together.
+constexpr double kJostling = 2;
 constexpr double kBusyMemory = 0.6;
 // The instructions that a survey may run: for each activation that is still to come, and in all.
 constexpr double kSurveyEffort = 0.25;
@@ -35,7 +37,7 @@ WaveSampler::WaveSampler(SamplingContext& context, SampledWork& work, std::size_
     : context_(context),
       work_(work),
       width_(static_cast<Count>(lanes)),
-      drift_(lanes),
+      drift_(lanes, context.timeline.now()),
       next_wave_(width_),
       next_mark_(kWavesBeforeLooking * width_),
       start_{0, context.estimates.totals()},
@@ -237,7 +239,7 @@ void WaveSampler::consider_gap(const std::vector<Forecast>& forecasts) {
   const std::vector<Strand> strands = work_.strands();
   const double elapsed = real(items_ - start_.item);
   const bool drifts = drift_.grows(elapsed / real(width_), strands);
-  if (drifts && !work_.may_drift()) {
+  if ((drifts || drift_.spread() > kJostling) && !work_.may_drift()) {
     start_afresh(rhythm_ends_);
     return;
   }
