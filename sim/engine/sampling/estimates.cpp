@@ -55,7 +55,7 @@ Budgeted budgeted(const Counters& counters) {
 }
 
 Budgeted doubt_limit() {
-  return {0.006, 0.006, 0.025};
+  return {0.006, 0.009, 0.025};
 }
 
 Estimates::Estimates(const Timeline& timeline, const RunContext& context,

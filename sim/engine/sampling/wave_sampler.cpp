@@ -19,7 +19,7 @@ constexpr double kGrowthWhileDrifting = 2;
 constexpr double kLeastSaving = 0.35;
 constexpr double kLeastGain = 0.5;
 // Gaps are planned for this part of the doubt that a run may have.
-constexpr double kPlannedDoubt = 2.0 / 3;
+constexpr double kPlannedDoubt = 0.5;
 constexpr Count kMostChecks = 8;
 constexpr Count kWindowsForEachCheck = 12;
 // What a gap without a window after it may be wrong by.
