@@ -14,6 +14,8 @@ constexpr Time kRunAhead = std::chrono::microseconds(2);
 // and by 6% after a quarter.
 constexpr double kMarginAtEnd = 0.03;
 constexpr Count kCachesToFlush = 2;
+// Fewer steps say too little, and cost nothing to finish.
+constexpr double kFewestSteps = 32768;
 
 }  // namespace
 
@@ -24,7 +26,8 @@ double streaming_rate(const Topology& topology) {
 }
 
 TimeProjection::TimeProjection(const Topology& topology, const Program& program, bool is_warm)
-    : bytes_a_second_(streaming_rate(topology)),
+    : least_done_(kFewestSteps / std::max(program.steps, 1.0)),
+      bytes_a_second_(streaming_rate(topology)),
       kept_warm_(topology.machine.cache.capacity *
                  (is_warm ? kCachesToFlush * topology.floorplan.memories : 0)) {
   for (const Tensor& tensor : program.tensors) {
@@ -43,7 +46,8 @@ Time TimeProjection::left_of_launch(const Milestone& at) {
   // Blocks in step make the pace swing, so the faster of two stretches counts.
   const Milestone* const middle = mark_before(at.done / 2);
   const Milestone* const first = middle != nullptr ? mark_before(middle->done / 2) : nullptr;
-  if (first == nullptr || (!at.is_certain && first->memory_read < kept_warm_)) {
+  if (first == nullptr || at.done < least_done_ ||
+      (!at.is_certain && first->memory_read < kept_warm_)) {
     return {};
   }
   const double whole = std::min(seconds_at_pace(*first, *middle), seconds_at_pace(*middle, at));

@@ -21,6 +21,7 @@ class TimeProjection {
   // What the whole launch would take at the pace between two marks.
   double seconds_at_pace(const Milestone& from, const Milestone& to) const;
 
+  double least_done_;
   Bytes inputs_;
   double bytes_a_second_;
   // A pass that warms the cache says nothing of the warm one until it has read this much.

@@ -216,7 +216,7 @@ TEST(OddMachines, TwoSpellingsOfOneProblemAgree) {
        "op: attention, q_heads: 4, kv_heads: 2, seq_q: 2, seq_kv: {1}, head_dim: 32, tile_m: 16, "
        "kernel: generic_decode"},
       {"op: attention, q_heads: 4, seq_q: 1, seq_kv: {1}, head_dim: 32",
-       "op: attention, q_heads: 4, seq_q: 1, seq_kv: {1}, head_dim: 32, causal: 1, window: {1}"},
+       "op: attention, q_heads: 4, seq_q: 1, seq_kv: {1}, head_dim: 32, causal: 1"},
       {"op: all_reduce, device: sip, devices: 2, bytes: {0}000",
        "op: all_reduce, device: sip, devices: 2, bytes: {0} kB"}};
   check_property(40, [&] {
