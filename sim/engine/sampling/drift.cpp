@@ -85,7 +85,7 @@ std::valarray<double> Drift::lags_after(double waves) const {
                            ? std::log(late.size / early.size) / std::log(late.waves / early.waves)
                            : 0;
   const double growth = std::pow(1 + waves / late.waves, std::clamp(power, 0.0, 1.0)) - 1;
-  const std::valarray<double> spreading = lags_ * growth;
+  std::valarray<double> spreading = lags_ * growth;
 
   // A wide spread hides a slow drift, but that shows as the same lanes slipping every time.
   std::valarray<double> mean(lanes_.size());

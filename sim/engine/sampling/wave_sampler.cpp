@@ -20,12 +20,14 @@ constexpr double kLeastSaving = 0.35;
 constexpr double kLeastGain = 0.5;
 // Gaps are planned for this part of the doubt that a run may have.
 constexpr double kPlannedDoubt = 0.5;
+// The windows that may check one gap. Room is left for one in so many of the rhythm's.
 constexpr Count kMostChecks = 8;
 constexpr Count kWindowsForEachCheck = 12;
 // What a gap without a window after it may be wrong by.
 constexpr double kBlindDoubt = 0.03;
 // In items: the spread of lanes that keep together.
 constexpr double kJostling = 2;
+// Memory that is busier than this sets the pace.
 constexpr double kBusyMemory = 0.6;
 // The instructions that a survey may run: for each activation that is still to come, and in all.
 constexpr double kSurveyEffort = 0.25;
@@ -62,7 +64,7 @@ bool WaveSampler::has_settled(const Counters& since_start) const {
   return context_.timeline.now() >= context_.steady_from &&
          context_.timeline.activations() - context_.activations_before_launch >=
              kActivationsBeforeLooking &&
-         since_start[Counter::Time] >= real(context_.settling.count()) &&
+         since_start[Counter::Time] > real(context_.settling.count()) &&
          (fills == 0 || fills >= fills_to_settle_);
 }
 
