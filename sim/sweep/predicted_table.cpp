@@ -47,7 +47,7 @@ PredictedTable predict_table(const std::string& path, const Topology& topology,
       break;
     }
     check_has_cases(batch);
-    const double rows = static_cast<double>(reader.row_count());
+    const auto rows = static_cast<double>(reader.row_count());
     const double done = real(result.simulated + failed);
     const Workers of_batch{
         workers.processes,

@@ -108,16 +108,7 @@ class CostModel {
     // Through registers, a load passes the L1 cache and is then stored by a second instruction.
     const double trips = spec.method == CopyMethod::Plain && in_scratchpad && is_load ? 2 : 1;
     if (in_scratchpad) {
-      cost.uses_fill_port = is_load && by_engine && pe_.scratchpad.fill_bandwidth;
-      cost.scratchpad = fill_time(cost.uses_fill_port, trips);
-      if (is_load && spec.method == CopyMethod::Async) {
-        cost.scratchpad = scratchpad_time(pe_.scratchpad.async_fill_cost) +
-                          spec.holds_scratchpad * (1 / (spec.access * pe_.warp_size).real());
-      }
-      // A masked instruction takes its turn like any other, and its zeros then take another.
-      cost.padding_scratchpad = by_engine || spec.wraps
-                                    ? cost.scratchpad
-                                    : scratchpad_time(2 * pe_.scratchpad.async_fill_cost);
+      use_scratchpad(cost, trips);
     }
     if (is_load && launch_.buffers[spec.buffer].paired) {
       share_with_pair(cost);
@@ -151,6 +142,22 @@ class CostModel {
   }
 
  private:
+  void use_scratchpad(CopyCost& cost, double trips) const {
+    const CopySpec& spec = *cost.spec;
+    const bool is_load = spec.kind == CopyKind::Load;
+    const bool by_engine = spec.method == CopyMethod::Tma;
+    cost.uses_fill_port = is_load && by_engine && pe_.scratchpad.fill_bandwidth;
+    cost.scratchpad = fill_time(cost.uses_fill_port, trips);
+    if (is_load && spec.method == CopyMethod::Async) {
+      cost.scratchpad = scratchpad_time(pe_.scratchpad.async_fill_cost) +
+                        spec.holds_scratchpad * (1 / (spec.access * pe_.warp_size).real());
+    }
+    // A masked instruction takes its turn like any other, and its zeros then take another.
+    cost.padding_scratchpad = by_engine || spec.wraps
+                                  ? cost.scratchpad
+                                  : scratchpad_time(2 * pe_.scratchpad.async_fill_cost);
+  }
+
   // Of what is sent to a pair, each takes in half.
   static void share_with_pair(CopyCost& cost) {
     for (Cycles* time :

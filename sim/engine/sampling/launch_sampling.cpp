@@ -1,5 +1,7 @@
 #include "sim/engine/sampling/launch_sampling.hpp"
 
+#include <utility>
+
 #include "sim/program/repeats/dry_run.hpp"
 
 namespace tilesim {
@@ -98,7 +100,7 @@ void LaunchSampling::finish() {
 bool LaunchSampling::is_long(const Cursor& cursor, std::size_t role,
                              const RoleCode::Loop& loop) const {
   const Count rounds = rounds_left(cursor, loop);
-  if (rounds < kFewestOuterRounds || static_cast<std::size_t>(loop.depth) >= kDepths) {
+  if (rounds < kFewestOuterRounds || std::cmp_greater_equal(loop.depth, kDepths)) {
     return false;
   }
   const BodyFlow& flow = flow_().roles()[role].of(loop);

@@ -21,7 +21,7 @@ double work_in(const Rates& rates) {
 }  // namespace
 
 Budgeted each_larger(Budgeted a, const Budgeted& b) {
-  std::transform(std::begin(a), std::end(a), std::begin(b), std::begin(a), std::ranges::max);
+  std::ranges::transform(a, b, std::begin(a), std::ranges::max);
   return a;
 }
 
