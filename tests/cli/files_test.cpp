@@ -129,7 +129,7 @@ TEST_F(Files, AnOutputKeepsItsLinkAndItsPermissions) {
 }
 
 TEST_F(Files, NoWorkerOutlivesAKilledParent) {
-  folder.write("c.csv", "m,n,k\n65536,65536,65536\n65536,65536,65536\n");
+  folder.write("c.csv", "m,n,k\n65536,65536,65536\n65536,65536,61440\n");
   folder.write("old.csv", "precious");
   ASSERT_EQ(bash(R"(
     tilesim predict c.csv -t h100 -j 2 -o old.csv & parent=$!

@@ -112,7 +112,7 @@ TEST(Engine, ReportsProgressAsItGoes) {
   const Kernel kernel = only_kernel(
       h100,
       workload(
-          "m: 2048, n: 2048, k: 2048, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8"));
+          "m: 2048, n: 2048, k: 8192, tile_m: 128, tile_n: 128, tile_k: 64, stages: 4, warps: 8"));
   std::vector<double> reports;
   run_engine(h100, kernel.program, {.progress = [&](double done) { reports.push_back(done); }});
   ASSERT_GT(reports.size(), 10U);
