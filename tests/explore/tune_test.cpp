@@ -139,9 +139,9 @@ TEST(TimeProjection, FindsALoserEarlyAndStaysBelowItsTime) {
   const Topology topology = bundled("h100", "pe.count=16; cube.count=1");
   const std::string tiles = "kernel: cuda_tma, tile_m: 128, tile_n: 128, tile_k: 64, stages: 3, ";
   for (const std::string& pairs :
-       {tiles + "m: 16384, n: 4096, k: 2048",
+       {tiles + "m: 65536, n: 4096, k: 2048",
         // The first groups wait for memory, and the last does not.
-        tiles + "n: 8192, k: 4096, groups: [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 2000]",
+        tiles + "n: 16384, k: 8192, groups: [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 2000]",
         std::string("op: rowwise, function: rms_norm, m: 65536, n: 4096")}) {
     const Program program = legal_kernels(topology, workload(pairs), styles()).front().program;
     TimeProjection projection(topology, program, false);
