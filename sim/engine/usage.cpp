@@ -32,9 +32,9 @@ auto reader_of(const Table& table) {
 void tally_links(const Usage& usage, const Topology& topology, UtilisationTally& figures) {
   std::vector<std::pair<int, Time>> used;
   used.reserve(usage.links.size());
-  for (const auto& [index, busy] : usage.links) {
-    if (busy[0] > Time::zero()) {
-      used.emplace_back(index, busy[0]);
+  for (const auto& [index, times] : usage.links) {
+    if (const auto [busy] = times; busy > Time::zero()) {
+      used.emplace_back(index, busy);
     }
   }
   std::ranges::stable_sort(used, std::greater(), &std::pair<int, Time>::second);
@@ -60,10 +60,10 @@ void tally_memories(const Usage& usage, const Topology& topology, const PeSet& p
       const auto name = [&] {
         return wiring.node(wiring.memory_nodes[static_cast<std::size_t>(next)]).name;
       };
-      const std::array<Time, 3> busy = times_of(next);
-      figures.add(ResourceKind::Memory, busy[0], name);
-      figures.add(ResourceKind::Cache, busy[1], name);
-      figures.add(ResourceKind::CacheBridge, busy[2], name);
+      const Usage::MemoryTimes busy = times_of(next);
+      figures.add(ResourceKind::Memory, busy[Usage::Channels], name);
+      figures.add(ResourceKind::Cache, busy[Usage::Banks], name);
+      figures.add(ResourceKind::CacheBridge, busy[Usage::Bridge], name);
     }
   }
 }

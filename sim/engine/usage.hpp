@@ -25,10 +25,12 @@ struct Usage {
   };
   using PeTimes = std::array<Time, AtByteLimit + 1>;
 
+  enum OfMemory : std::uint8_t { Channels, Banks, Bridge };
+  using MemoryTimes = std::array<Time, Bridge + 1>;
+
   // By member.
   std::map<int, PeTimes> pes;
-  // Its channels, its cache and the cache's bridge.
-  std::map<int, std::array<Time, 3>> memories;
+  std::map<int, MemoryTimes> memories;
   // By PE in the floorplan: the two ports by which a tensor in its scratchpad is reached.
   std::map<int, std::array<Time, 2>> ports;
   std::map<int, std::array<Time, 1>> links;

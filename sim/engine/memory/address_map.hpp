@@ -18,6 +18,12 @@ struct Piece {
   std::uint64_t key = 0;
   int memory = 0;
   Offset in_granule{};
+
+  // Where in a box the next piece starts, if this one starts at `from`.
+  Offset passed(Offset from, Extent box) const {
+    const Count column = from.column + extent.columns;
+    return column < box.columns ? Offset{from.row, column} : Offset{from.row + extent.rows, 0};
+  }
 };
 
 // A matrix, a row and a column.

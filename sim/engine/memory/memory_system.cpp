@@ -1,5 +1,7 @@
 #include "sim/engine/memory/memory_system.hpp"
 
+#include <bit>
+
 namespace tilesim {
 namespace {
 
@@ -129,6 +131,23 @@ Time MemorySystem::bring_near(Memory& memory, const Client& client, const Access
   return ready;
 }
 
+[[gnu::noinline, gnu::flatten]] Time MemorySystem::bring_all_near(Memory& memory,
+                                                                  const Client& client,
+                                                                  const Access& access) {
+  for (const CachedPart& part : access.tiles) {
+    memory.cache->prefetch(part.key);
+  }
+  Access one = access;
+  Time ready{};
+  for (const CachedPart& part : access.tiles) {
+    one.key = part.key;
+    one.box = part.box;
+    one.bytes = part.box.size();
+    ready = std::max(ready, bring_near(memory, client, one));
+  }
+  return ready;
+}
+
 void MemorySystem::blame_fill(Memory& memory, Time now, Time ready) {
   const Time near = ready - far_latency_;
   const Time fetched = near - memory.latency.at_last();
@@ -205,10 +224,14 @@ double MemorySystem::padding_work(const Resource& banks, Bytes padding, Time now
   const Client& client = clients_[static_cast<std::size_t>(access.member)];
   // Only requests for the same part of a tile merge, and each SIP has keys of its own.
   const Count part = Count{access.memory - client.memory} << 52 ^ access.box.row << 32;
-  const std::uint64_t request =
+  std::uint64_t request =
       access.key ^ hashed(static_cast<std::uint64_t>(part | access.box.byte), 64);
+  for (const CachedPart& tile : access.tiles) {
+    request = std::rotl(request, 7) + tile.key;
+  }
   RequestMerger::Group& group = merger_.latest_group(client.cube, request);
-  const Time ready = bring_near(memory, client, access);
+  const Time ready = access.tiles.empty() ? bring_near(memory, client, access)
+                                          : bring_all_near(memory, client, access);
   const Path& path = path_of(access);
   const Time now = access.now;
   const double merged =
@@ -334,7 +357,8 @@ void MemorySystem::add_usage(Usage& usage) const {
     usage.ports[pe] = {ports[0].busy(), ports[1].busy()};
   }
   for (int index = 0; const Memory& memory : memories_) {
-    const std::array busy{memory.channels.busy(), memory.banks.busy(), memory.bridge.busy()};
+    const Usage::MemoryTimes busy{memory.channels.busy(), memory.banks.busy(),
+                                  memory.bridge.busy()};
     if (std::ranges::max(busy) > Time::zero()) {
       usage.memories.emplace_hint(usage.memories.end(), index, busy);
     }

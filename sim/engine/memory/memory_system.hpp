@@ -16,6 +16,12 @@ namespace tilesim {
 
 inline constexpr RowPattern kPlainRows{};
 
+// Some bytes of one of the cache's tiles.
+struct CachedPart {
+  std::uint64_t key;
+  ByteBox box;
+};
+
 // One piece on its way between a PE and a memory.
 struct Access {
   int member = 0;
@@ -36,6 +42,8 @@ struct Access {
   Bytes padding{};
   // False if `explain` will not need to know what it met.
   bool is_explained = true;
+  // Of a load that is gathered from several tiles, in place of `box`.
+  std::span<const CachedPart> tiles{};
 };
 
 // When an update has left the queues on its way, and when its answer is back at the PE.
@@ -156,6 +164,7 @@ class MemorySystem {
   double padding_work(const Resource& banks, Bytes padding, Time now) const;
   // When the access's part of the tile is in the client's half of the cache.
   Time bring_near(Memory& memory, const Client& client, const Access& access);
+  Time bring_all_near(Memory& memory, const Client& client, const Access& access);
 
   const Topology& topology_;
   Fabric fabric_;

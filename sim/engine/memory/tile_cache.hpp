@@ -44,6 +44,11 @@ class TileCache {
     return entries_[index].tile;
   }
 
+  // Has the host fetch what `touch` will look at.
+  void prefetch(std::uint64_t key) const {
+    __builtin_prefetch(&entries_[buckets_[bucket_of(key)]]);
+  }
+
   // Adds the box to what the last touched tile holds. Returns how much of it is new.
   Bytes hold(Tile& tile, const ByteBox& box) {
     if (!box.is_at_corner() || (tile.width != box.width && tile.held > Bytes(0))) [[unlikely]] {

@@ -15,12 +15,6 @@ bool is_threads_atomic(const Transfer& transfer) {
 
 }  // namespace
 
-[[gnu::noinline]] void Transfer::gather() {
-  gathered = std::make_shared<GatheredBoxes>(**std::exchange(copy.runs, nullptr), *cost);
-  extent = {};
-  take_next_box();
-}
-
 DmaChannel::DmaChannel(RunContext& context, int member, Bandwidth port, Resource& scratchpad)
     : context_(context),
       member_(member),
@@ -138,9 +132,13 @@ bool DmaChannel::admit(const Transfer& transfer, Bytes bytes, Time now) {
 }
 
 [[gnu::noinline, gnu::flatten]] bool DmaChannel::send(Transfer& transfer, Time now) {
-  if (transfer.extent.rows == 0) [[unlikely]] {
+  if (transfer.gathered ? transfer.gathered->elements() == 0 : transfer.extent.rows == 0)
+      [[unlikely]] {
     send_padding(transfer, now);
     return true;
+  }
+  if (transfer.gathered) [[unlikely]] {
+    return send_gathered(transfer, now);
   }
   const CopyCost& cost = *transfer.cost;
   for (bool has_more = true; has_more;) {
@@ -157,8 +155,37 @@ bool DmaChannel::admit(const Transfer& transfer, Bytes bytes, Time now) {
       return false;
     }
     transfer.left = std::min(transfer.left, now);
-    has_more = transfer.pass(piece.extent);
+    transfer.sent = piece.passed(sent, transfer.extent);
+    has_more = transfer.sent.row < transfer.extent.rows;
     send_piece(transfer, {piece, price, matrix, at, !has_more}, now);
+  }
+  return true;
+}
+
+// Rows that a cache serves pass the ports and the queues together, as those of a box do.
+[[gnu::noinline, gnu::flatten]] bool DmaChannel::send_gathered(Transfer& transfer, Time now) {
+  const CopyCost& cost = *transfer.cost;
+  GatheredPieces& gathered = *transfer.gathered;
+  const bool travel_together = cost.spec->kind == CopyKind::Load && context_.machine.has_cache() &&
+                               cost.tensor->home == Home::Memory &&
+                               !(cost.spec->cached && l1_.exists());
+  const Count most =
+      travel_together ? context_.machine.pe.dma.chunk.count() * kBitsPerByte / cost.element.count()
+                      : 0;
+  while (!gathered.is_sent()) {
+    const std::span<const GatheredPieces::Part> parts = gathered.next(most);
+    Extent extent{0, parts.front().piece.extent.columns};
+    for (const GatheredPieces::Part& part : parts) {
+      extent.rows += part.piece.extent.rows;
+    }
+    const PieceCost& price = cost.of_piece(extent);
+    if (!admit(transfer, price.in_flight, now)) {
+      wait_for_room(transfer, price.in_flight, now);
+      return false;
+    }
+    transfer.left = std::min(transfer.left, now);
+    gathered.pass(parts);
+    send_parts(transfer, parts, price, now);
   }
   return true;
 }

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "sim/engine/network/multicast_group.hpp"
-#include "sim/engine/pe/gathered_boxes.hpp"
+#include "sim/engine/pe/gathered_pieces.hpp"
 #include "sim/engine/pe/l1_cache.hpp"
 #include "sim/engine/pe/short_queue.hpp"
 #include "sim/engine/run_context.hpp"
@@ -23,17 +23,6 @@ struct Transfer {
         issued(when_issued),
         trail(role.trail) {}
 
-  // Turns to the runs of a gathered copy. The members then describe one box after another.
-  void gather();
-  // Moves on past a piece. False if that was the last.
-  bool pass(Extent piece) {
-    sent.column += piece.columns;
-    if (sent.column == extent.columns) {
-      sent = {sent.row + piece.rows, 0};
-    }
-    return sent.row < extent.rows || take_next_box();
-  }
-
   Copy copy;
   const CopyCost* cost;
   Block* block;
@@ -50,21 +39,8 @@ struct Transfer {
   Time left = kNever;
   Moment port_done{};
   Moment done{};
-  std::shared_ptr<GatheredBoxes> gathered;
+  std::shared_ptr<GatheredPieces> gathered;
   std::shared_ptr<Multicast> multicast;
-
- private:
-  bool take_next_box() {
-    if (!gathered || gathered->next == gathered->boxes.size()) {
-      return false;
-    }
-    const GatheredBoxes::Box& box = gathered->boxes[gathered->next++];
-    copy.matrix = box.matrix;
-    copy.in_tensor = box.at;
-    extent = box.extent;
-    sent = {};
-    return true;
-  }
 };
 
 // The loads of other blocks that a load stands for.
@@ -111,12 +87,15 @@ class DmaChannel {
     Count matrix;
     Offset at;
     bool is_last;
+    // If the piece is gathered from several tiles of the cache.
+    std::span<const CachedPart> tiles{};
   };
 
   // Its block now has to wait for it.
   static void count_in(const Transfer& transfer);
   void enqueue(const Transfer& transfer);
   bool send(Transfer& transfer, Time now);
+  bool send_gathered(Transfer& transfer, Time now);
   // Whether the transfer's next piece, of this size, may leave now.
   bool admit(const Transfer& transfer, Bytes bytes, Time now);
   // If not, this sets the next attempt.
@@ -134,6 +113,8 @@ class DmaChannel {
 
   // dma_pieces.cpp.
   void send_piece(Transfer& transfer, const Leaving& leaving, Time now);
+  void send_parts(Transfer& transfer, std::span<const GatheredPieces::Part> parts,
+                  const PieceCost& price, Time now);
   // The part of a box outside its tensor goes with the last piece. Returns what it asks for.
   static Bytes add_padding(const Transfer& transfer, Cycles& port, Cycles& filling);
   // Of a box that lies wholly outside its tensor.
@@ -168,6 +149,7 @@ class DmaChannel {
   // In picoseconds.
   double bytes_flew_ = 0;
   L1Cache l1_;
+  std::vector<CachedPart> tiles_;
   std::deque<Transfer> queue_;
 };
 

@@ -125,15 +125,15 @@ void DmaChannel::leave_ports(Transfer& transfer, const Holdup& ports, bool last)
 
 Bytes DmaChannel::add_padding(const Transfer& transfer, Cycles& port, Cycles& filling) {
   const CopyCost& cost = *transfer.cost;
-  const GatheredBoxes* gathered = transfer.gathered.get();
+  const GatheredPieces* gathered = transfer.gathered.get();
   const Count outside =
-      cost.spec->box.area() - (gathered == nullptr ? transfer.extent.area() : gathered->elements);
+      cost.spec->box.area() - (gathered == nullptr ? transfer.extent.area() : gathered->elements());
   if (outside <= 0) [[likely]] {
     return {};
   }
   const Count requests = std::max<Count>(
       cost.requests(cost.spec->box) -
-          (gathered == nullptr ? cost.requests(transfer.extent) : gathered->requests(cost)),
+          (gathered == nullptr ? cost.requests(transfer.extent) : gathered->requests()),
       0);
   port += cost.request * real(requests);
   filling += cost.padding_scratchpad * cost.bytes_of(outside).real();
@@ -149,10 +149,20 @@ Updated DmaChannel::send_update(const Transfer& transfer, const Leaving& leaving
   return context_.memory.update(access, cost.updates, {first, pitch, leaving.piece.extent.rows});
 }
 
+void DmaChannel::send_parts(Transfer& transfer, std::span<const GatheredPieces::Part> parts,
+                            const PieceCost& price, Time now) {
+  tiles_.clear();
+  for (const GatheredPieces::Part& part : parts.subspan(parts.size() == 1 ? 1 : 0)) {
+    tiles_.push_back({part.piece.key, cached_part(part.piece, price.row, *transfer.cost)});
+  }
+  const auto& [piece, matrix, at] = parts.front();
+  send_piece(transfer, {piece, price, matrix, at, transfer.gathered->is_sent(), tiles_}, now);
+}
+
 void DmaChannel::send_piece(Transfer& transfer, const Leaving& leaving, Time now) {
   const CopyCost& cost = *transfer.cost;
   const CopySpec& spec = *cost.spec;
-  const auto& [piece, price, matrix, at, last] = leaving;
+  const auto& [piece, price, matrix, at, last, tiles] = leaving;
   Access access{.member = member_,
                 .memory = piece.memory,
                 .key = piece.key,
@@ -160,7 +170,8 @@ void DmaChannel::send_piece(Transfer& transfer, const Leaving& leaving, Time now
                 .now = now,
                 .rows = cost.rows,
                 .box = cached_part(piece, price.row, cost),
-                .is_explained = context_.path.is_recording()};
+                .is_explained = context_.path.is_recording(),
+                .tiles = tiles};
   Cycles port = price.port;
   Cycles filling = price.filling;
   if (last && cost.requests_padding) {

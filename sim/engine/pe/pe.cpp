@@ -240,7 +240,8 @@ bool Pe::execute(RoleRun& role, const Copy& copy) {
   const CopySpec& spec = *cost.spec;
   Transfer transfer(role.cursor.copy(), cost, role, issued);
   if (transfer.copy.runs != nullptr) {
-    transfer.gather();
+    transfer.gathered = std::make_shared<GatheredPieces>(
+        **std::exchange(transfer.copy.runs, nullptr), cost, context_.addresses, member_);
   }
   if (context_.multicaster != nullptr) [[unlikely]] {
     const Multicaster::Outcome outcome = context_.multicaster->ask(role, transfer, now());
