@@ -142,7 +142,7 @@ void Dispatcher::begin_launch() {
   }
   queues_ = queues_of(machine, program_.pes, launch, occupancy,
                       mirror_.begin_launch(launch_times_.size(), now()));
-  begin_sampling();
+  follow_queues();
   dispatch(launch_sent_);
 }
 
@@ -225,15 +225,16 @@ std::vector<Dispatcher::Queue> Dispatcher::queues_of(const Machine& machine, con
   return queues;
 }
 
-void Dispatcher::begin_sampling() {
+void Dispatcher::follow_queues() {
+  std::vector<Span<Count>> clusters;
+  clusters.reserve(queues_.size());
+  for (const Queue& queue : queues_) {
+    clusters.push_back({queue.next, queue.end});
+  }
   if (sampling_context_ != nullptr) {
-    std::vector<Span<Count>> clusters;
-    clusters.reserve(queues_.size());
-    for (const Queue& queue : queues_) {
-      clusters.push_back({queue.next, queue.end});
-    }
     sampling_.emplace(*sampling_context_, code_.value(), clusters, resident_);
   }
+  rounds_.emplace(clusters, resident_, sampling_ ? &*sampling_ : nullptr);
 }
 
 Dispatcher::Queue& Dispatcher::queue_of(Count cluster) {
@@ -271,7 +272,7 @@ void Dispatcher::dispatch(Queue& queue, Time earliest) {
       return;
     }
     const auto [index, lane, delay] =
-        sampling_ ? sampling_->next_of(place_of(queue)) : QueuedClusters::Start{queue.next};
+        sampling_ ? sampling_->next_of(place_of(queue)) : QueuedItems::Start{queue.next};
     queue.next = index + 1;
     const Time start = std::max(earliest, queue.last_start);
     queue.last_start = start + block_interval_ * context_.launch->cluster_size;
@@ -306,8 +307,9 @@ void Dispatcher::start_cluster(Count index, std::size_t lane, Time start, Cause 
       role.block = &block;
       role.cursor.move_to(block.index);
       // Multicasts are planned from every round of a role's loops.
-      if (sampling_ && context_.multicaster == nullptr) {
-        role.cursor.watch(&*sampling_);
+      if (context_.multicaster == nullptr) {
+        role.cursor.watch(sampling_ ? &*sampling_ : nullptr);
+        role.cursor.take_rounds_from(context_.launch->pinned ? nullptr : &rounds_.value());
       }
     }
     const Time reached = launch_sent_ + delays_.of(program_.pes.pe(members_[rank]));

@@ -10,7 +10,7 @@
 #include "sim/engine/network/host.hpp"
 #include "sim/engine/network/launch_delays.hpp"
 #include "sim/engine/pe/pe.hpp"
-#include "sim/engine/sampling/launch_sampling.hpp"
+#include "sim/engine/round_counters.hpp"
 #include "sim/engine/symmetry/mirror.hpp"
 #include "sim/program/occupancy.hpp"
 
@@ -58,7 +58,7 @@ class Dispatcher : public Actor {
   static std::vector<Queue> queues_of(const Machine& machine, const PeSet& pes,
                                       const Launch& launch, const Occupancy& occupancy,
                                       const LaunchSymmetry& symmetry);
-  void begin_sampling();
+  void follow_queues();
   Queue& queue_of(Count cluster);
   std::size_t place_of(const Queue& queue) const {
     return static_cast<std::size_t>(&queue - queues_.data());
@@ -104,6 +104,7 @@ class Dispatcher : public Actor {
   // Clusters whose end is known but may not have come yet.
   std::multimap<Time, Count> ending_;
   std::optional<LaunchSampling> sampling_;
+  std::optional<RoundCounters> rounds_;
   std::vector<Time> launch_times_;
 };
 

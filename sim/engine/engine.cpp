@@ -276,31 +276,66 @@ class Simulation {
   std::optional<Multicaster> multicaster_;
 };
 
-std::optional<Statistics> run_passes(const Topology& topology, const Program& program,
-                                     const RunOptions& options, LaunchDelays& delays,
-                                     const Symmetry& symmetry, Time sampled_from) {
-  std::vector<TileCache> caches = make_caches(topology);
-  if ((options.warm || options.back_to_back) && !caches.empty()) {
-    Simulation earlier(topology, program,
-                       {.pinned_clock = options.pinned_clock,
-                        .progress = part_of(options.progress, 0, 0.5),
-                        .gives_up = in_untimed_pass(options.gives_up)},
-                       symmetry, delays, caches, sampled_from);
-    const std::optional<Statistics> before = options.warm ? earlier.warm_up() : earlier.run();
-    if (!before) {
-      return std::nullopt;
+// The passes over a program, with the caches that they hand on.
+class Passes {
+ public:
+  Passes(const Topology& topology, const Program& program, const Symmetry& symmetry,
+         LaunchDelays& delays, bool is_exact)
+      : topology_(topology),
+        program_(program),
+        symmetry_(symmetry),
+        delays_(delays),
+        caches_(make_caches(topology)),
+        sampled_from_(is_exact || program.steps < kFewestStepsSampled ? kNever : Time::zero()) {}
+
+  std::optional<Statistics> run(RunOptions options) {
+    if ((options.warm || options.back_to_back) && !caches_.empty()) {
+      const std::optional<Statistics> before =
+          pass({.pinned_clock = options.pinned_clock,
+                .progress = part_of(options.progress, 0, 0.5),
+                .gives_up = in_untimed_pass(options.gives_up)},
+               options.warm ? &Simulation::warm_up : &Simulation::run);
+      if (!before) {
+        return std::nullopt;
+      }
+      std::ranges::for_each(
+          caches_, options.warm ? &TileCache::restart_time : &TileCache::fill_with_stale_tiles);
+      options.progress = part_of(options.progress, 0.5, 1);
+      if (options.clock_after) {
+        options.pinned_clock = options.clock_after(*before);
+      }
     }
-    std::ranges::for_each(
-        caches, options.warm ? &TileCache::restart_time : &TileCache::fill_with_stale_tiles);
-    RunOptions timed = options;
-    timed.progress = part_of(options.progress, 0.5, 1);
-    if (options.clock_after) {
-      timed.pinned_clock = options.clock_after(*before);
-    }
-    return Simulation(topology, program, timed, symmetry, delays, caches, sampled_from).run();
+    return pass(options, &Simulation::run);
   }
-  return Simulation(topology, program, options, symmetry, delays, caches, sampled_from).run();
-}
+
+ private:
+  // If a sample fails its check, the pass starts again.
+  std::optional<Statistics> pass(const RunOptions& options,
+                                 std::optional<Statistics> (Simulation::*go)()) {
+    const std::vector<TileCache> at_start =
+        sampled_from_ < kNever ? caches_ : std::vector<TileCache>();
+    for (;; caches_ = at_start) {
+      try {
+        Simulation simulation(topology_, program_, options, symmetry_, delays_, caches_,
+                              sampled_from_);
+        return (simulation.*go)();
+      } catch (const Unsteady& unsteady) {
+        // A later start makes longer windows, which is often enough. All the attempts that fail
+        // cost little more than one exact run.
+        sampled_from_ = unsteady.until == kNever
+                            ? kNever
+                            : std::max(unsteady.until / kPatience, sampled_from_ * kPatience);
+      }
+    }
+  }
+
+  const Topology& topology_;
+  const Program& program_;
+  const Symmetry& symmetry_;
+  LaunchDelays& delays_;
+  std::vector<TileCache> caches_;
+  Time sampled_from_;
+};
 
 }  // namespace
 
@@ -310,20 +345,12 @@ std::optional<Statistics> run_engine(const Topology& topology, const Program& pr
   const bool is_exact = options.exact || options.observer != nullptr;
   const std::vector<Symmetry> ways =
       find_symmetries(topology, program, delays, is_exact, options.warm || options.back_to_back);
-  Time sampled_from = is_exact || program.steps < kFewestStepsSampled ? kNever : Time::zero();
-  // A shortcut that fails its check is given up, and the run starts again.
   for (auto way = ways.begin();;) {
     try {
-      return run_passes(topology, program, options, delays, *way, sampled_from);
+      return Passes(topology, program, *way, delays, is_exact).run(options);
     } catch (const TwinsDiffer&) {
       // The last way has no twins.
       ++way;
-    } catch (const Unsteady& unsteady) {
-      // A later start makes longer windows, which is often enough. All the attempts that fail
-      // cost little more than one exact run.
-      sampled_from = unsteady.until == kNever
-                         ? kNever
-                         : std::max(unsteady.until / kPatience, sampled_from * kPatience);
     }
   }
 }

@@ -83,6 +83,7 @@ struct SourceTime {
 // What a run can wait for; cause.hpp lists them.
 enum class Cause : std::uint8_t;
 
+// A new member also goes into sim/explore/packed_run.cpp.
 struct Statistics {
   Time time{};
   // The part of it that was a steady state, and was not simulated.

@@ -62,6 +62,9 @@ std::optional<BlockDemand> LoneBlocks::demand_of(Count cluster) {
     roles[index].body = {{Verb::Assign, {cluster}, cluster_index().node().storage}};
     std::ranges::copy(launch_.roles[index].body, std::back_inserter(roles[index].body));
     drop_locks(roles[index].body);
+    for (Statement& statement : roles[index].body) {
+      statement.is_on_demand = false;
+    }
   }
   Statistics run;
   try {

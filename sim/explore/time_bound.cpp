@@ -14,7 +14,7 @@
 namespace tilesim {
 namespace {
 
-// Skipping steady states moves a time a little, and so can another order of a block's roles.
+// Sampling moves a time a little, and so can another order of a block's roles.
 constexpr double kMargin = 0.985;
 // Running one block of a smaller launch alone would save too little.
 constexpr Count kFewestClusters = 8;
@@ -77,13 +77,18 @@ class LaunchRoofs {
               const Launch& launch) {
     const Program& program = kernel.program;
     const double turnaround = seconds(machine.launch.block_latency.time(machine.pe.clock));
+    // Rounds on demand even out what the blocks would have had by themselves.
+    const bool keeps_its_work = std::ranges::none_of(launch.roles, [](const Role& role) {
+      return std::ranges::any_of(role.body, &Statement::is_on_demand);
+    });
     roofs_.push_back(
         {.name = "its waves of blocks, each as quick as if alone",
          .lanes = occupancy_of(machine, program.pes, launch.footprint, launch.cluster_size)
                       .resident_clusters,
+         .whole = keeps_its_work,
          .spared = turnaround});
     for (const Unit& unit : kUnits) {
-      roofs_.push_back({unit.name, program.pes.size(), launch.cluster_size == 1});
+      roofs_.push_back({unit.name, program.pes.size(), keeps_its_work && launch.cluster_size == 1});
     }
     const double unmerged = 1 - machine.cube.share_saving;
     roofs_.push_back({.name = "L2 bandwidth",

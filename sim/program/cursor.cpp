@@ -125,8 +125,7 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
         }
         break;
       case NextRound:
-        if (!__builtin_add_overflow(r[op.target], r[op.b], &r[op.target]) &&
-            r[op.target] < r[op.a]) {
+        if (count_round(op)) {
           next = &op + op.c;
           is_sound = ++rounds < most_rounds_;
           if (watched_ != 0) {
@@ -151,6 +150,16 @@ std::span<const Count> Cursor::values_of(const Storage& array) const {
       carry_out(op);
     }
   }
+}
+
+bool Cursor::count_round(const Operation& operation) {
+  Count& counter = at(operation.target);
+  if (operation.is_on_demand && dealer_ != nullptr) [[unlikely]] {
+    counter = dealer_->next_round(*this, code_->loops[static_cast<std::size_t>(operation.loop)]);
+  } else if (__builtin_add_overflow(counter, at(operation.b), &counter)) {
+    return false;
+  }
+  return counter < at(operation.a);
 }
 
 void Cursor::tell_watcher(const Operation& operation, const Operation* next) {

@@ -32,6 +32,15 @@ class LoopWatcher {
   ~LoopWatcher() = default;
 };
 
+class RoundDealer {
+ public:
+  // The counter of the cursor's next round of a loop on demand; or its end.
+  virtual Count next_round(const Cursor& cursor, const RoleCode::Loop& loop) = 0;
+
+ protected:
+  ~RoundDealer() = default;
+};
+
 // Takes one role of one block through its instructions.
 class Cursor {
  public:
@@ -107,6 +116,8 @@ class Cursor {
 
   // The watcher is told of the loops that begin from now on, and takes over those that are watched.
   void watch(LoopWatcher* watcher) { watcher_ = watcher; }
+  // Without a dealer, a loop on demand is like any other.
+  void take_rounds_from(RoundDealer* dealer) { dealer_ = dealer; }
   Count& at(RoleCode::Register place) { return registers_[static_cast<std::size_t>(place)]; }
   Count at(RoleCode::Register place) const { return registers_[static_cast<std::size_t>(place)]; }
   // Later waits at the barrier ask for so many fewer phases, since rounds have been left out.
@@ -115,6 +126,8 @@ class Cursor {
  private:
   using Operation = RoleCode::Operation;
 
+  // False at the loop's end.
+  bool count_round(const Operation& operation);
   void tell_watcher(const Operation& operation, const Operation* next);
   Operands operands_of(const Operation& operation) const {
     return {registers_.data(),
@@ -134,6 +147,7 @@ class Cursor {
   std::vector<Count> registers_;
   std::vector<Count> phases_left_out_;
   Count most_rounds_ = 16 * kMostRounds;
+  RoundDealer* dealer_ = nullptr;
   LoopWatcher* watcher_ = nullptr;
   // A bit for each depth of loop. Loops that are nested more deeply are not watched.
   std::uint64_t watched_ = 0;

@@ -127,6 +127,16 @@ void RoleBuilder::loop(const std::string& counter, const Index& begin, const Ind
   add({Verb::For, {begin, end, stride}, index.node().storage, written([&] { body(index); })});
 }
 
+void RoleBuilder::loop_on_demand(const std::string& counter, const Index& first, const Index& end,
+                                 const Index& clusters, const LoopBody& body) {
+  const Variable index(counter);
+  add({.verb = Verb::For,
+       .operands = {first, end, clusters},
+       .target = index.node().storage,
+       .body = written([&] { body(index); }),
+       .is_on_demand = true});
+}
+
 void RoleBuilder::loop_while(const Index& condition, const Lines& body) {
   if (!condition.is(0)) {
     add({Verb::While, {condition}, {}, written(body)});

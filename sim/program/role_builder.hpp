@@ -85,6 +85,9 @@ class RoleBuilder {
   void loop(const std::string& counter, const Index& rounds, const LoopBody& body) {
     loop(counter, 0, rounds, 1, body);
   }
+  // See `Statement::is_on_demand`.
+  void loop_on_demand(const std::string& counter, const Index& first, const Index& end,
+                      const Index& clusters, const LoopBody& body);
   void loop_while(const Index& condition, const Lines& body);
   void branch(const Index& condition, const Lines& then, const Lines& otherwise = {});
   // Ends the role.

@@ -257,6 +257,7 @@ class Compiler {
     Lines body = compile(loop.body);
     --for_depth_;
     add(body, {Opcode::NextRound, {}, counter, end, stride, -body.size(), place});
+    body.operations.back().is_on_demand = loop.is_on_demand;
     Lines whole;
     leave_loop(whole);
     whole.append(body);

@@ -54,6 +54,8 @@ struct RoleCode {
     std::int32_t loop = 0;
     // Of `Issue`: whether its operands may be out of range.
     bool is_checked = false;
+    // Of `NextRound`: as its statement is.
+    bool is_on_demand = false;
   };
 
   // A `For`.

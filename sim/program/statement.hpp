@@ -46,6 +46,9 @@ struct Statement {
   std::string source{};
   // Its line in a `.tiles` file, if it was read from one.
   std::string origin{};
+  // Of a `For` whose rounds the clusters of a group take in turn. In a timed run, each round after
+  // their first goes instead to the cluster that is ready for one.
+  bool is_on_demand = false;
 
   // Both, for a message.
   std::string place() const {

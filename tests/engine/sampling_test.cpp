@@ -53,21 +53,36 @@ INSTANTIATE_TEST_SUITE_P(
         "op: attention, kernel: triton_attention, batch: 96, q_heads: 32, kv_heads: 32, seq_q: "
         "2048, seq_kv: 2048, head_dim: 128, causal: 1, tile_m: 128, tile_n: 64, stages: 2, warps: "
         "8",
+        // The same as rounds on demand.
+        "op: attention, kernel: cudnn, batch: 8, q_heads: 32, kv_heads: 32, seq_q: 8192, seq_kv: "
+        "8192, head_dim: 128, causal: 1",
         "op: rowwise, function: add, m: 65536, n: 4096, tile_m: 1, tile_n: 1024, warps: 4, "
         "cache: warm"));
 
-TEST(SampledWork, StreamKIsLeftOutOnlyWhileItStaysSteady) {
+TEST(SampledWork, WhatOnlyLooksSteadyStaysWithinTheBudget) {
   const std::string gemm =
       "kernel: cuda_tma, m: 131200, tile_m: 128, tile_n: 256, tile_k: 64, stages: 4, warps: 8, "
       "schedule: stream_k, ";
-  const std::string steady = gemm + "n: 4352, k: 2048, group_m: 5";
-  const Statistics quick = run(quarter_h100(), steady);
-  EXPECT_GT(ratio(quick.skipped, quick.time), 0.3);
-  expect_within_budget(quick, run(quarter_h100(), steady + ", exact: 1"));
+  // Its DRAM bytes vary by a percent from window to window, and a gap would be 1.6% off.
+  const std::string restless = gemm + "n: 4352, k: 2048, group_m: 5";
+  expect_within_budget(run(quarter_h100(), restless), run(quarter_h100(), restless + ", exact: 1"));
   // These blocks start far apart, and drift so slowly that a hundred waves look steady.
   const std::string drifting = gemm + "n: 8448, k: 4096, group_m: 8";
   expect_within_budget(run(bundled("h100"), drifting),
                        run(bundled("h100"), drifting + ", exact: 1"));
+}
+
+TEST(SampledWork, LanesOfUnequalSpeedsEndWhenTheyWould) {
+  // The last wave leaves some cubes fuller than others, and its loops take several gaps.
+  const Topology machine = bundled("b200",
+                                   "pe.count=24; cube.count=2; cache.capacity=6 MiB; "
+                                   "cache.bandwidth=x0.3; memory.bandwidth=x3");
+  const std::string gemm =
+      "kernel: generic_gemm_async, batch: 16, m: 768, n: 128, k: 1818560, tile_m: 128, tile_n: "
+      "128, tile_k: 64, stages: 2, warps: 4, schedule: data_parallel";
+  const Statistics quick = run(machine, gemm);
+  EXPECT_GT(ratio(quick.skipped, quick.time), 0.3);
+  expect_within_budget(quick, run(machine, gemm + ", exact: 1"));
 }
 
 TEST(SampledWork, TenTimesTheProblemCostsLessThanTwice) {

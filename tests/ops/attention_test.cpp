@@ -49,11 +49,19 @@ TEST(TaskDeal, ABlockThatFinishesFirstTakesTheNextTask) {
   };
   TaskDeal deal(grid.tasks, GroupShares::even(1, 2));
   EXPECT_THAT(tasks_of(deal, 0), ::testing::ElementsAre(0, 2, 4));
-  deal.deal_on_demand(grid);
+  deal.balance(grid);
   EXPECT_THAT(tasks_of(deal, 0), ::testing::ElementsAre(0, 5));
   EXPECT_THAT(tasks_of(deal, 1), ::testing::ElementsAre(1, 2, 3, 4));
   EXPECT_THAT(tasks_of({GroupShares::even(2, 6), GroupShares::even(2, 4)}, 2),
               ::testing::ElementsAre(3, 5));
+}
+
+// Nsight Compute counts just these bytes on an H200.
+TEST(Attention, CudnnReadsItsInputsOnceWhileAHeadFitsInTheCache) {
+  const Statistics causal = run(bundled("h200"),
+                                "op: attention, kernel: cudnn, q_heads: 32, kv_heads: 32, seq_q: "
+                                "16384, seq_kv: 16384, head_dim: 128, causal: 1");
+  EXPECT_NEAR(causal.traffic.memory_read.real() / (3 * 32 * 16384 * 128 * 2), 1, 0.01);
 }
 
 TEST(Attention, ALibraryPicksItsTileByHeadDimAndMask) {

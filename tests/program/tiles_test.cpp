@@ -204,11 +204,51 @@ TEST(TilesFiles, RunsThatLieEndToEndAreAskedForTogether) {
             time_of("  run 0, length=2048, to=0"));
 }
 
+TEST(TilesFiles, GatheredRowsTravelTogetherAsThoseOfABoxDo) {
+  const auto run_of = [](const char* statements) {
+    const std::string text = std::regex_replace(
+        one_role(statements), std::regex(R"(granule=\(32, 64\))"), "granule=(1, 64)");
+    return run_tiles(bundled("h100"), text).statistics;
+  };
+  const Statistics gathered =
+      run_of("copy get:\n  for row in range(32):\n    run row * 128, length=64, to=row * 64");
+  const Statistics box = run_tiles(bundled("h100"), one_role("copy get")).statistics;
+  EXPECT_EQ(gathered.traffic.memory_read, box.traffic.memory_read);
+  EXPECT_NEAR(ratio(gathered.time, box.time), 1, 0.03);
+}
+
 TEST(TilesFiles, ALoadOfNarrowRowsBringsInTheirSectors) {
   const std::string text =
       std::regex_replace(one_role("copy get\ncopy get, at=(0, 15)"),
                          std::regex(R"(box=\(32, 64\))"), "box=(32, 1), by_sector=true");
   EXPECT_EQ(run_tiles(bundled("h100"), text).statistics.traffic.memory_read, Bytes(32 * 32));
+}
+
+TEST(TilesFiles, ARoundOnDemandGoesToTheClusterThatIsReady) {
+  const auto rounds_of_work = [](const char* loop) {
+    const std::string text = fmt::format(R"(tiles 1
+table length: 9, 1, 1, 1, 9, 1
+launch k: clusters=2
+  barrier done: slots=1
+  vector work: stall=10000
+  role leader: warps=1
+    for task in {0}(cluster, 6, 2):
+      for step in range(length[task]):
+        vector work
+        arrive done
+  role follower: warps=1
+    let steps = 0
+    for task in {0}(cluster, 6, 2):
+      steps = steps + length[task]
+      wait done, phases=steps
+end
+)",
+                                         loop);
+    return nanoseconds(run_tiles(plain_machine("pe.count=2"), text).statistics.time) / 10000;
+  };
+  EXPECT_NEAR(rounds_of_work("range"), 9 + 1 + 9, 0.1);
+  // The second cluster takes three short tasks and a long one.
+  EXPECT_NEAR(rounds_of_work("on_demand"), 1 + 1 + 1 + 9, 0.1);
 }
 
 TEST(TilesFiles, TheEndOfADirtyTensorStartsInTheCache) {
@@ -234,6 +274,9 @@ TEST(TilesFiles, AMistakeIsNamedWithItsLine) {
       {"wait done[search(t, 1)]", "never fall"},
       {"while 1:\n  wait_mma 0", "may never end"},
       {"for i in range(0, 5, cluster):\n  fence", "would never end"},
+      {"for i in on_demand(5):\n  fence", "on_demand(first, end, clusters)"},
+      {"for i in on_demand(0, 5, 2):\n  fence", "must be on_demand(0, 5, 1)"},
+      {"for i in on_demand(0, 5, 1):\n  return", "without a 'return'"},
       {"cluster = 1", "cannot be assigned to"},
       {"wait done[x]", "'x', which is not known"},
       {"wiat done", "Did you mean 'wait'?"},

@@ -11,7 +11,7 @@ stores:
 attention:
   longest_first: true
   ping_pong: true
-  persistent: dynamic
+  persistent: balanced
 
 candidates:
   - {from_machine: true}

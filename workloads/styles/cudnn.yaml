@@ -6,8 +6,8 @@ fallback: flash2
 
 attention:
   ping_pong: true
-  persistent: static
-  causal_section: 32 MiB
+  # On an H200, its tiles start one after another, head by head, whichever block is free.
+  persistent: dynamic
   head_dims: [128, 256]
 
 costs:

@@ -46,6 +46,9 @@ struct RoleRun {
   // The word of its last updates, and how many of those in a row have changed nothing.
   Count polled_word = 0;
   int polls = 0;
+
+  // How far it has come, also while it is parked.
+  Time& clock() { return parked == Parked::No ? time : parked_at; }
 };
 
 struct BarrierState {
@@ -76,6 +79,8 @@ struct Cluster {
   Time end{};
   // For sampling: its place, which it took over from an earlier cluster of its queue.
   std::size_t lane = 0;
+  // Of its loops on demand, after the first.
+  std::vector<Count> rounds_taken{};
 };
 
 }  // namespace tilesim

@@ -11,6 +11,8 @@ namespace {
 constexpr double kSlowestLane = 0.01;
 // In items. Lanes that share their items and are spread more widely than this are spread evenly.
 constexpr double kEvenSpread = 0.5;
+// Between two measurements, against the stretch before.
+constexpr double kShortestStretch = 0.25;
 constexpr std::size_t kSlipsKept = 4;
 // The part of their variance that must be the same in all of them.
 constexpr double kLeastLasting = 0.3;
@@ -32,35 +34,42 @@ double joint_pace(const std::vector<double>& paces, Span<std::size_t> lanes) {
 
 }  // namespace
 
-void Drift::measure(double waves) {
+Drift::Lane Drift::mean_of(const std::vector<Lane>& lanes) {
   Lane mean;
-  for (const Lane& lane : lanes_) {
-    mean.items += lane.items / real(std::ssize(lanes_));
-    mean.latest += lane.latest / real(std::ssize(lanes_));
+  for (const Lane& lane : lanes) {
+    mean.items += lane.items / real(std::ssize(lanes));
+    mean.latest += lane.latest / real(std::ssize(lanes));
   }
-  const bool is_first = mean_.items == 0;
-  const double passed = mean.items - mean_.items;
-  pace_ = is_first ? 0 : std::max((mean.latest - mean_.latest) / passed, 1.0);
-  mean_ = mean;
-  std::valarray<double> behind(lanes_.size());
-  for (std::size_t index = 0; index < lanes_.size(); ++index) {
-    const Lane& lane = lanes_[index];
-    behind[index] = lane.latest - mean.latest - (lane.items - mean.items) * pace_;
+  return mean;
+}
+
+void Drift::measure(double waves) {
+  // Over a short stretch, jostling looks like a quick drift.
+  const Lane before = mean_of(measured_);
+  const Lane mean = mean_of(lanes_);
+  const double passed = mean.items - before.items;
+  if (passed < kShortestStretch * stretch_ && !follows_gap_) {
+    return;
   }
+  stretch_ = passed;
+  const std::vector<Lane> earlier = std::exchange(measured_, lanes_);
+  if (before.items == 0) {
+    return;
+  }
+  pace_ = std::max((mean.latest - before.latest) / passed, 1.0);
   // The jolt of a gap is no sign of drift.
-  if (std::exchange(follows_gap_, false) || is_first) {
-    origins_ = behind - lags_;
-  } else {
-    std::valarray<double>& slip = slips_.emplace_back((behind - origins_ - lags_) / passed);
-    slip -= slip.sum() / real(std::ssize(lanes_));
+  if (!std::exchange(follows_gap_, false)) {
+    std::valarray<double> slip(lanes_.size());
+    for (std::size_t lane = 0; lane < lanes_.size(); ++lane) {
+      slip[lane] = lanes_[lane].latest - earlier[lane].latest -
+                   (lanes_[lane].items - earlier[lane].items) * pace_;
+    }
+    lags_ += slip;
+    slips_.emplace_back(slip / passed);
   }
   if (slips_.size() > kSlipsKept) {
     slips_.pop_front();
   }
-  if (is_first) {
-    return;
-  }
-  lags_ = behind - origins_;
   lags_ -= lags_.sum() / real(std::ssize(lanes_));
   spreads_.push_back({waves - 1, root_mean_square(lags_)});
   while (spreads_.size() > 2 && 2 * spreads_[1].waves <= spreads_.back().waves) {
@@ -108,13 +117,13 @@ std::vector<double> Drift::paces(double waves, const std::vector<Strand>& strand
   std::vector<double> paces;
   for (const Strand& strand : strands) {
     const std::slice own(strand.lanes.begin, strand.lanes.size(), 1);
-    const auto mean_of = [&](const std::valarray<double>& values) {
+    const auto average = [&](const std::valarray<double>& values) {
       return values.sum() / static_cast<double>(own.size());
     };
     const std::valarray<double> present = lags_[own];
     std::valarray<double> lags = to_come[own];
-    if (root_mean_square(present - mean_of(present)) > kEvenSpread * pace_) {
-      lags = mean_of(lags);
+    if (shuffle_ || root_mean_square(present - average(present)) > kEvenSpread * pace_) {
+      lags = average(lags);
     }
     for (const double lag : lags) {
       // A lane that lags by a part of the time has done that part less.
@@ -150,8 +159,9 @@ Drift::Omission Drift::leave_out(SampledWork& work, Count waves) {
   for (std::size_t index = 0; index < strands.size(); ++index) {
     const Span<std::size_t> lanes = strands[index].lanes;
     const auto width = static_cast<Count>(lanes.size());
+    const Count due = std::llround(real(waves) * pace_ / joint_pace(all, lanes)) * width;
     const std::optional<Count> planned =
-        work.plan_gap(index, std::llround(real(waves) * pace_ / joint_pace(all, lanes)) * width);
+        work.plan_gap(index, due - (width > 1 ? due % shuffle_.value_or(1) : 0));
     if (planned.value_or(0) == 0) {
       return {};
     }

@@ -13,7 +13,7 @@ namespace tilesim {
 class Drift {
  public:
   Drift(std::size_t lanes, Time now)
-      : lanes_(lanes, {0, real(now.count())}), lags_(lanes), origins_(lanes) {}
+      : lanes_(lanes, {0, real(now.count())}), measured_(lanes_), lags_(lanes) {}
 
   void begin_item(std::size_t lane, Time now) {
     Lane& own = lanes_[lane];
@@ -21,6 +21,10 @@ class Drift {
   }
   // To be called after whole waves, now and then.
   void measure(double waves);
+
+  // Items of unequal lengths shuffle the lanes that share them, far more than any drift does. If
+  // their lengths have a period, gaps of whole periods leave that shuffle as it is.
+  void shuffle(std::optional<Count> period) { shuffle_ = period; }
 
   // How far apart the lanes have come, in items.
   double spread() const { return spreads_.empty() ? 0 : spreads_.back().size / pace_; }
@@ -54,21 +58,23 @@ class Drift {
     double size;
   };
 
+  static Lane mean_of(const std::vector<Lane>& lanes);
   // How far each lane would fall behind in so many waves.
   std::valarray<double> lags_after(double waves) const;
   // The time that each lane would take for an item.
   std::vector<double> paces(double waves, const std::vector<Strand>& strands) const;
 
   std::vector<Lane> lanes_;
-  // The mean of all lanes, when they were last measured.
-  Lane mean_;
+  // As they were when they were last measured, and the waves that this came after the time before.
+  std::vector<Lane> measured_;
+  double stretch_ = 0;
   double pace_ = 1;
-  // How far each lane has fallen behind the mean, and where its times put it without that.
+  // How far each lane has fallen behind the mean.
   std::valarray<double> lags_;
-  std::valarray<double> origins_;
   // Between the latest measurements: how far each lane fell behind in a wave.
   std::deque<std::valarray<double>> slips_;
   bool follows_gap_ = false;
+  std::optional<Count> shuffle_;
   // From half-way to now.
   std::deque<Spread> spreads_;
 };

@@ -68,17 +68,19 @@ LaunchSampling::LaunchSampling(SamplingContext& context, const LaunchCode& code,
       flow_([this]() -> const LaunchFlow& {
         return known_flow_ ? *known_flow_ : known_flow_.emplace(code_);
       }),
-      clusters_(context, flow_, queues) {
+      clusters_(context, flow_, queues),
+      rounds_(context, flow_, queues) {
   context.activations_before_launch = context.timeline.activations();
   for (std::size_t depth = 0; depth < kDepths; ++depth) {
-    loops_.emplace_back(context, resident, depth == 0,
-                        [this] { return clusters_.have_all_started(); });
+    loops_.emplace_back(context, resident, depth == 0, [this] {
+      return clusters_.have_all_started() && rounds_.have_all_started();
+    });
   }
 }
 
 LaunchSampling::~LaunchSampling() = default;
 
-QueuedClusters::Start LaunchSampling::next_of(std::size_t queue) {
+QueuedItems::Start LaunchSampling::next_of(std::size_t queue) {
   std::ranges::for_each(loops_.rbegin(), loops_.rend(), &ResidentLoops::interrupt);
   return clusters_.next_of(queue);
 }
@@ -92,15 +94,31 @@ void LaunchSampling::retire(std::size_t queue, Count cluster, std::size_t lane) 
   clusters_.retire(queue, lane);
 }
 
+Count LaunchSampling::next_round(const Cursor& cursor, Span<Count> left) {
+  std::ranges::for_each(loops_.rbegin(), loops_.rend(), &ResidentLoops::interrupt);
+  const QueuedItems::Start start =
+      rounds_.next_for(cursor.at(RoleCode::kCluster), left, clusters_.have_all_started());
+  role_of(cursor).clock() += start.delay;
+  return start.item;
+}
+
 void LaunchSampling::finish() {
+  rounds_.finish();
   clusters_.finish();
   estimates_.end_launch();
+}
+
+RoleRun& LaunchSampling::role_of(const Cursor& cursor) const {
+  Cluster& cluster = resident_.at(cursor.at(RoleCode::kCluster));
+  return cluster.blocks[static_cast<std::size_t>(cursor.at(RoleCode::kRank))]
+      .roles[index_of(cursor)];
 }
 
 bool LaunchSampling::is_long(const Cursor& cursor, std::size_t role,
                              const RoleCode::Loop& loop) const {
   const Count rounds = rounds_left(cursor, loop);
-  if (rounds < kFewestOuterRounds || std::cmp_greater_equal(loop.depth, kDepths)) {
+  if (loop.statement->is_on_demand || rounds < kFewestOuterRounds ||
+      std::cmp_greater_equal(loop.depth, kDepths)) {
     return false;
   }
   const BodyFlow& flow = flow_().roles()[role].of(loop);
@@ -108,15 +126,17 @@ bool LaunchSampling::is_long(const Cursor& cursor, std::size_t role,
 }
 
 bool LaunchSampling::at_round(Cursor& cursor, const RoleCode::Loop& loop, bool is_first) {
-  const auto index = static_cast<std::size_t>(&cursor.code() - &code_.of(0));
+  const std::size_t index = index_of(cursor);
+  if (loop.statement->is_on_demand) {
+    rounds_.enter(index, cursor, loop);
+  }
   if (!is_long(cursor, index, loop)) {
     return false;
   }
-  const Count cluster = cursor.at(RoleCode::kCluster);
-  Block& block = resident_.at(cluster).blocks[static_cast<std::size_t>(cursor.at(RoleCode::kRank))];
-  RoleWatcher& watcher =
-      *watchers_.emplace(cluster, std::make_unique<RoleWatcher>(*this, block.roles[index], index))
-           ->second;
+  RoleWatcher& watcher = *watchers_
+                              .emplace(cursor.at(RoleCode::kCluster),
+                                       std::make_unique<RoleWatcher>(*this, role_of(cursor), index))
+                              ->second;
   cursor.watch(&watcher);
   return watcher.at_round(cursor, loop, is_first);
 }

@@ -8,10 +8,6 @@ namespace {
 // Roles that are further apart than any pipeline is deep do not go in step.
 constexpr Count kMostRoundsApart = 32;
 
-Time& clock_of(RoleRun& role) {
-  return role.parked == Parked::No ? role.time : role.parked_at;
-}
-
 Count cluster_of(const LoopingRole& one) {
   return one.role.block->index.cluster;
 }
@@ -54,7 +50,7 @@ void ResidentLoops::begin_round(LoopingRole& role) {
   if (role.loop.round() == role.leaps_at) {
     role.loop.take(role.planned.value(), role.role.cursor);
     role.leaps_at = kNoLimit;
-    clock_of(role.role) += role.delay;
+    role.role.clock() += role.delay;
   }
   if (!sampler_ && clusters_.size() == resident_.size()) {
     lanes_.clear();
@@ -114,7 +110,7 @@ bool ResidentLoops::is_alone_since(Time since) const {
     for (Block& block : roles->front()->role.block->cluster->blocks) {
       for (RoleRun& role : block.roles) {
         const auto is_it = [&](const LoopingRole* one) { return &one->role == &role; };
-        if (clock_of(role) > since && std::ranges::none_of(*roles, is_it)) {
+        if (role.clock() > since && std::ranges::none_of(*roles, is_it)) {
           return false;
         }
       }

@@ -44,7 +44,6 @@ ItemSequence own_items(const SampledWork& work, const std::vector<Strand>& stran
           static_cast<Count>(strands[strand].lanes.size())};
 }
 
-// Otherwise the lane that ends last is the one that was dealt the most, which no sample shows.
 bool are_equally_long(const std::function<Count(Count)>& length_of, Count first, Count period) {
   constexpr double kTolerance = 0.01;
   const Count looks = std::min(period, kLooks);
@@ -65,24 +64,35 @@ Digests digests_of(const Outlines& outlines, Count& effort) {
   };
 }
 
+std::optional<Rhythm> rhythm_of(const ItemSequence& sequence, Deal deal, Repetition pattern) {
+  const Count first = sequence.items.begin;
+  const auto length_of = [&](Count item) {
+    return sequence.outlines(item).value_or(Outline()).inner_rounds;
+  };
+  const Count periods = (pattern.end - 1 - first) / pattern.period;
+  if (periods <= 2) {
+    return std::nullopt;
+  }
+  const double waves = real(pattern.end - first) / real(sequence.width);
+  const bool is_level = are_equally_long(length_of, first, pattern.period);
+  // Then the lane that ends last is the one that was dealt the most, which no sample shows.
+  if (deal != Deal::None && waves < kManyWaves && !is_level) {
+    return std::nullopt;
+  }
+  return Rhythm{pattern.period, deal, waves,
+                length_of(first) != length_of(first + periods * pattern.period), is_level};
+}
+
 }  // namespace
 
 std::vector<Rhythm> find_rhythms(const SampledWork& work, Count effort) {
   std::vector<Rhythm> rhythms;
   const auto add = [&](const ItemSequence& sequence, Deal deal) {
-    const Count first = sequence.items.begin;
-    const auto length_of = [&](Count item) {
-      return sequence.outlines(item).value_or(Outline()).inner_rounds;
-    };
     Count left = effort;
-    for (const auto [period, end] :
+    for (const Repetition pattern :
          find_repetitions(digests_of(sequence.outlines, left), sequence.items)) {
-      const Count periods = (end - 1 - first) / period;
-      const double waves = real(end - first) / real(sequence.width);
-      if (periods > 2 && (deal == Deal::None || waves >= kManyWaves ||
-                          are_equally_long(length_of, first, period))) {
-        rhythms.push_back(
-            {period, deal, waves, length_of(first) != length_of(first + periods * period)});
+      if (const std::optional<Rhythm> rhythm = rhythm_of(sequence, deal, pattern)) {
+        rhythms.push_back(*rhythm);
       }
     }
   };

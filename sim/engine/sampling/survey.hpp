@@ -17,6 +17,8 @@ struct Rhythm {
   double waves = 0;
   // Whether its items grow or shrink from period to period.
   bool changes = false;
+  // Whether those of one period are equally long.
+  bool is_level = true;
 
   Count items_in_period(Count strands) const {
     return deal == Deal::None ? period * strands : period;

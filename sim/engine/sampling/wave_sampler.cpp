@@ -116,6 +116,7 @@ void WaveSampler::look_for_rhythm() {
         scales_.whole_waves(real(items_) + std::clamp(longest, real(items_) / 4, real(items_)));
     return;
   }
+  drift_.shuffle(rhythm_->is_level ? std::nullopt : std::optional(rhythm_->period));
   windows_ = Windows(scales_.window(), rhythm_->changes);
   next_mark_ = items_ - 1;
   add_to_mark();
@@ -221,6 +222,11 @@ double WaveSampler::tail_after(const Forecast& forecast) const {
 }
 
 std::optional<double> WaveSampler::gap_after(const Forecast& forecast, double longest) const {
+  // Work that is so restless may also jump to another steady state, so not even a short gap is
+  // safe.
+  if (Budgeted(forecast.noise - doubt_limit() * budgeted(forecast.rates.per_item)).max() > 0) {
+    return std::nullopt;
+  }
   const double room = real(rhythm_ends_ - items_) - tail_after(forecast);
   // A short last gap would cost a window, and save little.
   const double wanted = room < 1.5 * longest ? room : longest;

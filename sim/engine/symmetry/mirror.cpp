@@ -3,44 +3,6 @@
 namespace tilesim {
 namespace {
 
-// The links of each group at a level, by its first PE. Those of twins correspond, in order.
-class OwnLinks {
- public:
-  OwnLinks(const Topology& topology, Level level) : topology_(topology), level_(level) {
-    const Wiring& wiring = topology.network.wiring();
-    for (int index = 0; index < std::ssize(wiring.links); ++index) {
-      const Link& link = wiring.link(index);
-      if (!link.bandwidth || link.tier == Tier::BetweenSips ||
-          (link.tier == Tier::InSip && level != Level::Sip)) {
-        continue;
-      }
-      const int end = wiring.node(link.from).kind == NodeKind::Pe ? link.from : link.to;
-      if (level != Level::Pe || wiring.node(end).kind == NodeKind::Pe) {
-        links_.emplace_back(group_of(end), index);
-      }
-    }
-    std::ranges::sort(links_);
-  }
-
-  auto of(int pe) const {
-    const int node = topology_.network.wiring().pe_nodes[static_cast<std::size_t>(pe)];
-    return std::ranges::equal_range(links_, group_of(node), {}, &std::pair<Count, int>::first);
-  }
-
- private:
-  Count group_of(int index) const {
-    const Node& node = topology_.network.wiring().node(index);
-    if (level_ == Level::Pe) {
-      return index;
-    }
-    return level_ == Level::Sip ? node.sip : node.sip * topology_.machine.cube.count + node.cube;
-  }
-
-  const Topology& topology_;
-  Level level_;
-  std::vector<std::pair<Count, int>> links_;
-};
-
 // Adds to the resource `twin` what `simulated` has done between two readings.
 template <class Table>
 void add_since(const Table& before, const Table& now, int simulated, int twin, Table& all) {
@@ -67,6 +29,7 @@ const LaunchSymmetry& Mirror::begin_launch(std::size_t index, Time now) {
     pe.stand_for(own != nullptr ? std::ssize(own->twins) + 1 : 1);
   }
   if (is_open_) {
+    links_.try_emplace(next.level, context_.memory.topology(), next.level);
     at_start_ = simulated_usage(now);
     // Those of earlier launches do not count.
     take_clashes();
@@ -161,10 +124,9 @@ Usage Mirror::simulated_usage(Time now) const {
 }
 
 void Mirror::add_twins(const Usage& simulated, Usage& all) const {
-  const Topology& topology = context_.memory.topology();
-  const Floorplan& floorplan = topology.floorplan;
+  const Floorplan& floorplan = context_.memory.topology().floorplan;
   const PeSet& pes = program_.pes;
-  const OwnLinks links(topology, running_->level);
+  const OwnLinks& links = links_.at(running_->level);
   for (const TwinClass& one : running_->classes) {
     const auto own_links = links.of(pes.pe(one.members.begin));
     for (const Twin& twin : one.twins) {

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "sim/engine/pe/pe.hpp"
+#include "sim/engine/symmetry/own_links.hpp"
 #include "sim/engine/symmetry/symmetry.hpp"
 
 namespace tilesim {
@@ -47,6 +48,7 @@ class Mirror {
   std::deque<Pe>& pes_;
   const LaunchSymmetry* running_ = nullptr;
   bool is_open_ = false;
+  std::map<Level, OwnLinks> links_;
   Usage at_start_;
   // What twins did in the launches that have ended.
   Usage of_twins_;

@@ -12,9 +12,9 @@ namespace tilesim {
 inline constexpr std::string_view kPrefillLowering = "attention";
 inline constexpr std::string_view kDecodeLowering = "decode";
 
-enum class Persistence { None, Static, Dynamic };
+enum class Persistence { None, Static, Balanced, Dynamic };
 constexpr auto names_of(Persistence) {
-  return std::array{"none", "static", "dynamic"};
+  return std::array{"none", "static", "balanced", "dynamic"};
 }
 
 // How an attention or decoding kernel is built.
@@ -89,7 +89,8 @@ struct AttentionStyle {
                   "In fp8, each PV has accumulators of its own, which threads add to the sums");
     keys.optional("attention.persistent", persistent,
                   "With a producer, blocks may stay. `static`: they take query tiles in turn. "
-                  "`dynamic`: each takes the next that is left");
+                  "`balanced`: the tiles are dealt out beforehand, by their steps. `dynamic`: each "
+                  "takes the next that is left");
     keys.optional("attention.scans_lengths", scans_lengths,
                   "A producer finds each task's sequence by adding up the lengths, a warp's worth "
                   "at a time, from where it found the last");

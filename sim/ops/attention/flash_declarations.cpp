@@ -143,8 +143,11 @@ FlashKernel::FlashKernel(const KernelRequest& request, const AttentionProblem& p
   }
   launch.share_out(blocks, grid_.level);
   deal_ = TaskDeal(grid_.tasks, blocks);
-  if (persistence == Persistence::Dynamic) {
-    deal_.deal_on_demand(grid_);
+  // Multicasts are planned before the launch, so the tasks must be too.
+  if (persistence == Persistence::Dynamic && !request.machine().network.multicast) {
+    deal_.deal_on_demand();
+  } else if (persistence == Persistence::Dynamic || persistence == Persistence::Balanced) {
+    deal_.balance(grid_);
   }
 }
 

@@ -47,7 +47,7 @@ std::pair<Index, Index> QueryOrder::place(RoleBuilder& role, const Index& task, 
   return {first + rest % heads, tile_at(rest / heads, tiles)};
 }
 
-void TaskDeal::deal_on_demand(const FlashGrid& grid) {
+void TaskDeal::balance(const FlashGrid& grid) {
   if (is_one_each() || tasks_.total() > kMostTasksDealt) {
     return;
   }
@@ -81,6 +81,10 @@ void TaskDeal::loop(RoleBuilder& role, const RoleBuilder::LoopBody& body) const 
   const Span<Index> tasks = share_of(tasks_, group);
   const Span<Index> blocks = share_of(blocks_, group);
   const Index first = tasks.begin + cluster_index() - blocks.begin;
+  if (is_on_demand_) {
+    role.loop_on_demand("task", first, tasks.end, blocks.size(), body);
+    return;
+  }
   if (!next_) {
     role.loop("task", first, tasks.end, blocks.size(), body);
     return;

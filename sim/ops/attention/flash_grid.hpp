@@ -105,9 +105,10 @@ class TaskDeal {
   TaskDeal(GroupShares tasks, GroupShares blocks)
       : tasks_(std::move(tasks)), blocks_(std::move(blocks)) {}
 
-  // Instead, a block that finishes takes the next task left, as it would from a counter in memory.
-  // Finishing times are reckoned in steps.
-  void deal_on_demand(const FlashGrid& grid);
+  // Instead, a block that finishes takes the next task left, from a counter in memory.
+  void deal_on_demand() { is_on_demand_ = true; }
+  // The same, but worked out beforehand, with finishing times that are reckoned in steps.
+  void balance(const FlashGrid& grid);
 
   // If so, a block's task has the block's own number.
   bool is_one_each() const { return tasks_.total() == blocks_.total(); }
@@ -119,6 +120,7 @@ class TaskDeal {
   GroupShares blocks_;
   // The same block's next task, or the number of all tasks. Absent if they go round in turn.
   std::optional<Lookup> next_;
+  bool is_on_demand_ = false;
 };
 
 }  // namespace tilesim

@@ -55,6 +55,7 @@ class Abridger final : public LoopWatcher {
 bool DryRun::run(const RoleFlow& flow, Cursor cursor) const {
   Abridger abridger(*this, flow);
   cursor.watch(&abridger);
+  cursor.take_rounds_from(nullptr);
   try {
     for (const Instruction* next = cursor.next(); next != nullptr && !abridger.is_over();
          next = cursor.next()) {

@@ -155,8 +155,9 @@ class RolePrinter {
 
   std::string range_of(const Statement& loop) const {
     const std::vector<Index>& x = loop.operands;
-    if (!x[2].is(1)) {
-      return fmt::format("range({}, {}, {})", text(x[0]), text(x[1]), text(x[2]));
+    if (loop.is_on_demand || !x[2].is(1)) {
+      return fmt::format("{}({}, {}, {})", loop.is_on_demand ? "on_demand" : "range", text(x[0]),
+                         text(x[1]), text(x[2]));
     }
     return fmt::format("range({}{})", x[0].is(0) ? "" : text(x[0]) + ", ", text(x[1]));
   }

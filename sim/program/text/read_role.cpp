@@ -160,10 +160,14 @@ class RoleReader {
     const std::size_t in = std::min(text.find(" in "), text.size());
     const Line range{std::string(trimmed(text.substr(std::min(in + 3, text.size())))), line.origin};
     const auto bounds = bracketed_items(range.rest()).value_or(std::vector<std::string_view>());
-    if (range.word() != "range" || bounds.empty() || bounds.size() > 3) {
+    Statement loop = statement(Verb::For, line);
+    loop.is_on_demand = range.word() == "on_demand";
+    if (loop.is_on_demand && bounds.size() != 3) {
+      line.fail("write 'for name in on_demand(first, end, clusters):'.");
+    }
+    if ((range.word() != "range" && !loop.is_on_demand) || bounds.empty() || bounds.size() > 3) {
       line.fail("write 'for name in range(begin, end, stride):', with one, two or three numbers.");
     }
-    Statement loop = statement(Verb::For, line);
     loop.operands = {0, 0, 1};
     for (std::size_t place = 0; place < bounds.size(); ++place) {
       loop.operands[bounds.size() == 1 ? 1 : place] = index(bounds[place], line);
@@ -173,7 +177,22 @@ class RoleReader {
     fixed_.insert(loop.target.get());
     loop.body = read_block(line);
     forget_since(outside);
+    if (loop.is_on_demand) {
+      check_on_demand(loop, line);
+    }
     return loop;
+  }
+
+  // The same rounds must run, whichever cluster takes them.
+  void check_on_demand(const Statement& loop, const Line& line) {
+    bool returns = false;
+    for_each_statement(
+        loop.body, [&](const Statement& one) { returns = returns || one.verb == Verb::Return; });
+    if (depth_ > 1 || std::exchange(has_loop_on_demand_, true) || returns) {
+      line.fail(
+          "a role can have one loop on demand, directly under it and without a 'return'. Use "
+          "range for this one.");
+    }
   }
 
   Statement read_instruction(std::string_view word, std::string_view text, const Line& line) {
@@ -287,6 +306,7 @@ class RoleReader {
   Count array_elements_ = 0;
   int depth_ = 0;
   bool in_copy_ = false;
+  bool has_loop_on_demand_ = false;
 };
 
 }  // namespace

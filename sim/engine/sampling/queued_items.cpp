@@ -1,21 +1,11 @@
-#include "sim/engine/sampling/queued_clusters.hpp"
+#include "sim/engine/sampling/queued_items.hpp"
 
 #include <algorithm>
 #include <utility>
 
 namespace tilesim {
 
-QueuedClusters::QueuedClusters(SamplingContext& context,
-                               const std::function<const LaunchFlow&()>& flow,
-                               const std::vector<Span<Count>>& queues)
-    : context_(context), flow_(flow) {
-  queues_.reserve(queues.size());
-  for (const Span<Count> clusters : queues) {
-    queues_.push_back({clusters});
-  }
-}
-
-QueuedClusters::Start QueuedClusters::next_of(std::size_t queue) {
+QueuedItems::Start QueuedItems::next_of(std::size_t queue) {
   Queue& own = queues_[queue];
   Start start{own.left.begin++};
   if (own.free.empty()) {
@@ -38,17 +28,17 @@ QueuedClusters::Start QueuedClusters::next_of(std::size_t queue) {
   return start;
 }
 
-bool QueuedClusters::have_all_started() const {
+bool QueuedItems::have_all_started() const {
   return std::ranges::all_of(queues_, [](const Queue& queue) { return queue.left.size() == 0; });
 }
 
-void QueuedClusters::finish() {
+void QueuedItems::finish() {
   if (sampler_) {
     sampler_->finish();
   }
 }
 
-std::vector<Strand> QueuedClusters::strands() const {
+std::vector<Strand> QueuedItems::strands() const {
   std::vector<Strand> strands;
   strands.reserve(queues_.size());
   for (const Queue& queue : queues_) {
@@ -57,22 +47,13 @@ std::vector<Strand> QueuedClusters::strands() const {
   return strands;
 }
 
-std::optional<Outline> QueuedClusters::outline(std::size_t /*strand*/, Count item) const {
-  return outline_of(flow_(), item);
-}
-
-bool QueuedClusters::any(bool BodyFlow::*property) const {
-  return std::ranges::any_of(flow_().roles(),
-                             [&](const RoleFlow& role) { return role.whole().*property; });
-}
-
-std::optional<Count> QueuedClusters::plan_gap(std::size_t strand, Count most) {
+std::optional<Count> QueuedItems::plan_gap(std::size_t strand, Count most) {
   Queue& queue = queues_[strand];
   queue.planned = most;
   return most < queue.left.size() ? std::optional(most) : std::nullopt;
 }
 
-void QueuedClusters::open_gap(std::size_t strand, std::span<const Time> delays) {
+void QueuedItems::open_gap(std::size_t strand, std::span<const Time> delays) {
   Queue& queue = queues_[strand];
   queue.left.begin += queue.planned;
   queue.delays.assign(delays.begin(), delays.end());
