@@ -16,6 +16,8 @@ constexpr double kMarginAtEnd = 0.03;
 constexpr Count kCachesToFlush = 2;
 // Fewer steps say too little, and cost nothing to finish.
 constexpr double kFewestSteps = 32768;
+// Giving up any later would save little, and lose close races.
+constexpr double kLatest = 0.9;
 
 }  // namespace
 
@@ -46,7 +48,7 @@ Time TimeProjection::left_of_launch(const Milestone& at) {
   // Blocks in step make the pace swing, so the faster of two stretches counts.
   const Milestone* const middle = mark_before(at.done / 2);
   const Milestone* const first = middle != nullptr ? mark_before(middle->done / 2) : nullptr;
-  if (first == nullptr || at.done < least_done_ ||
+  if (first == nullptr || at.done < least_done_ || at.done > kLatest ||
       (!at.is_certain && first->memory_read < kept_warm_)) {
     return {};
   }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sim/explore/packed_run.hpp"
 #include "sim/explore/projection.hpp"
 #include "sim/explore/time_bound.hpp"
 #include "sim/ops/operation.hpp"
@@ -31,6 +32,7 @@ class Contest {
     for (const TimeBound& bound : bounds_) {
       entrants.push_back({bound.least(), bound.likely()});
     }
+    has_workers_ = workers.processes > 1;
     const std::vector<Placing> placings =
         race(entrants, rules, workers, std::bind_front(&Contest::attempt, this));
     require(std::ranges::count(placings, Fate::Crashed, &Placing::fate) == 0,
@@ -40,6 +42,9 @@ class Contest {
     });
     if (winner->fate == Fate::Finished) {
       projected_ = winner->projected;
+      if (has_workers_) {
+        best_ = unpacked_run(winner->details);
+      }
       return static_cast<std::size_t>(winner - placings.begin());
     }
     // If every candidate fails, simulating the first again reports why.
@@ -50,9 +55,9 @@ class Contest {
 
   Time projected() const { return projected_; }
 
-  // Present if this very process simulated the winner.
+  // Absent if it failed, or was placed above a faster one whose projection was too high.
   std::optional<PoweredRun> take_run(std::size_t winner) {
-    return winner == best_index_ ? std::move(best_) : std::nullopt;
+    return has_workers_ || winner == best_index_ ? std::move(best_) : std::nullopt;
   }
 
  private:
@@ -82,6 +87,9 @@ class Contest {
       return {Fate::GivenUp};
     }
     const Time time = run->longest_pass;
+    if (has_workers_) {
+      return {Fate::Finished, time, projected, packed_run(*run)};
+    }
     if (!best_ || std::pair(time, index) < std::pair(best_->longest_pass, best_index_)) {
       best_ = std::move(run);
       best_index_ = index;
@@ -93,6 +101,7 @@ class Contest {
   const Workload& workload_;
   const std::vector<Kernel>& kernels_;
   std::vector<TimeBound> bounds_;
+  bool has_workers_ = false;
   std::optional<PoweredRun> best_;
   std::size_t best_index_ = 0;
   Time projected_{};

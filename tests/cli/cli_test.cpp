@@ -82,6 +82,16 @@ TEST_F(Cli, VerifyReportsItsCheck) {
   EXPECT_THAT(out, HasSubstr("passed: 51,200 elements"));
 }
 
+TEST_F(Cli, AWorkersRunIsReportedWhole) {
+  for (const std::string command :
+       {"run gpt3_qkv -t chiplet", "run qwen_decode -t h100 --set workload.duty=sustained"}) {
+    ASSERT_EQ(tilesim(command + " --format json -j 1"), 0) << err;
+    const std::string alone = out;
+    ASSERT_EQ(tilesim(command + " --format json -j 3"), 0) << err;
+    EXPECT_EQ(out, alone);
+  }
+}
+
 TEST_F(Cli, PredictKeepsEveryRowInOrderForAnyNumberOfWorkers) {
   folder.write("c.csv",
                "layer,m,n,k,stages,tile_kk\n=cmd(),512,512,512,,\nb,512,512,512,0,\nc,64,64\nd,64,"

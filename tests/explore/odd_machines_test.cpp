@@ -273,7 +273,9 @@ TEST(OddMachines, AnOpenChoiceIsNoSlowerThanAnyOfItsOwn) {
     RC_ASSERT(spelt_out(open.kernel).count() == open.statistics.time.count());
     for (int tried = 0; tried < 4; ++tried) {
       const auto other = static_cast<std::size_t>(pick_between(0, std::ssize(space) - 1));
-      RC_ASSERT(spelt_out(space[other]).count() >= open.statistics.time.count());
+      // Its keys alone could leave the PEs open, and so start another search.
+      const Result alone = simulate_best(topology, workload(pairs), {space[other]});
+      RC_ASSERT(alone.statistics.time.count() >= open.statistics.time.count());
     }
   });
 }
