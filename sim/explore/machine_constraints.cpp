@@ -293,13 +293,17 @@ class MachineConstraints {
   }
 
   void add_limit(Cause cause, std::string key, const std::string& what, std::string to = "x2") {
-    found_.push_back({"latency",
-                      fmt::format("{}, which leaves round trips exposed for {} of the time", what,
-                                  percent_of_time(share(cause))),
-                      {{std::move(key), std::move(to)}},
-                      std::min(share(cause), kHalf),
-                      fullness(cause),
-                      Stream::InFlight});
+    constexpr double kLeastShown = 0.01;
+    found_.push_back(
+        {"latency",
+         share(cause) < kLeastShown
+             ? fmt::format("{}, a limit that is {} used", what, percent_of_time(fullness(cause)))
+             : fmt::format("{}, which leaves round trips exposed for {} of the time", what,
+                           percent_of_time(share(cause))),
+         {{std::move(key), std::move(to)}},
+         std::min(share(cause), kHalf),
+         fullness(cause),
+         Stream::InFlight});
   }
 
   // A piece that is larger than the limit still flies, alone.

@@ -161,6 +161,10 @@ std::string ModelSimulator::outcome_of(const Workload& workload, Tilings tilings
   kernels.resize(tilings == Tilings::All ? candidates : 1);
   Result result = simulate_best(topology_, workload, std::move(kernels));
   const Statistics& statistics = result.statistics;
+  if (!inference_.duty && !inference_.clock_mhz && workload.duty == Duty::Burst) {
+    // The model applies the cap itself, so a burst above it needs no advice.
+    result.power.limit.reset();
+  }
   json choices = json::object();
   const Parameters tiling = parameters_of(result.kernel.tiling);
   for (const Parameter& key : tiling.all()) {

@@ -124,6 +124,13 @@ TEST(ModelRun, TensorParallelismAddsTwoSumsALayer) {
               HasSubstr("such as dgx_h100"));
 }
 
+TEST(ModelRun, OnlyAForcedBurstIsToldToBeSustained) {
+  const Topology h100 = bundled("h100", "power.limit=100 W");
+  const auto advice = ::testing::Contains(::testing::HasSubstr("Use duty: sustained"));
+  EXPECT_THAT(run_model(h100, tiny_llama, "duty=burst").notes, advice);
+  EXPECT_THAT(run_model(h100, tiny_llama, "generate=100").notes, ::testing::Not(advice));
+}
+
 TEST(ModelRun, ThePowerCapActsOnlyOnWhatFollowsTheFirst100Ms) {
   const Topology h100 = bundled("h100", "power.limit=100 W");
   const auto decoding = [&](const std::string& assignments) {
