@@ -262,18 +262,17 @@ TEST(OddMachines, AnOpenChoiceIsNoSlowerThanAnyOfItsOwn) {
                   "cublas|kernel: triton_pointer|schedule: stream_k|kernel: cuda_async}");
     const Result open = outcome_of(topology, pairs);
     const std::vector<Kernel> space = legal_kernels(topology, workload(pairs), styles());
-    const auto spelt_out = [&](const Kernel& kernel) {
-      std::vector<Override> keys;
-      for (const auto& [key, value] : choices_of(*kernel.style, kernel.tiling)) {
-        keys.push_back({key, value, "the choice"});
-        RC_LOG() << key << '=' << value << ' ';
-      }
-      return outcome_of(topology, make_workload(workload(pairs).settings, keys)).statistics.time;
-    };
-    RC_ASSERT(spelt_out(open.kernel).count() == open.statistics.time.count());
+    std::vector<Override> keys;
+    for (const auto& [key, value] : choices_of(*open.kernel.style, open.kernel.tiling)) {
+      keys.push_back({key, value, "the choice"});
+      RC_LOG() << key << '=' << value << ' ';
+    }
+    // A kernel on all PEs does not say so, which leaves their number open for another search.
+    const Result named = outcome_of(topology, make_workload(workload(pairs).settings, keys));
+    RC_ASSERT(named.statistics.time.count() <= open.statistics.time.count());
+    RC_ASSERT(named.candidates > 1 || named.statistics.time == open.statistics.time);
     for (int tried = 0; tried < 4; ++tried) {
       const auto other = static_cast<std::size_t>(pick_between(0, std::ssize(space) - 1));
-      // Its keys alone could leave the PEs open, and so start another search.
       const Result alone = simulate_best(topology, workload(pairs), {space[other]});
       RC_ASSERT(alone.statistics.time.count() >= open.statistics.time.count());
     }
