@@ -6,7 +6,8 @@ fallback: flash2
 
 attention:
   ping_pong: true
-  persistent: dynamic
+  # The kernel has a counter, but its costs were fitted with this deal.
+  persistent: balanced
   causal_section: 32 MiB
   head_dims: [64, 96, 128, 192, 256]
   causal_tile_n: [128, 144, 128, 112, 80]

@@ -13,6 +13,7 @@ loads:
 stores:
   method: plain
 attention:
+  persistent: dynamic
   causal_tile_n: [128, 128, 128, 96, 80]
   window_tile_n: [160, 128, 128, 96, 64]
   short_tile_n: [192, 128, 128]
