@@ -35,7 +35,7 @@ void RoundCounters::check_range(Group& group, const Cursor& cursor, const RoleCo
                            cursor.at(loop.end)};
   if (!group.rounds) {
     group.rounds = rounds;
-    group.next = rounds.begin + group.clusters.size();
+    group.next = rounds.begin + std::min(group.clusters.size(), rounds.size());
   }
   if (rounds.begin != group.rounds->begin || rounds.end != group.rounds->end ||
       cursor.at(loop.stride) != group.clusters.size()) {
