@@ -85,6 +85,16 @@ TEST(SampledWork, LanesOfUnequalSpeedsEndWhenTheyWould) {
   expect_within_budget(quick, run(machine, gemm + ", exact: 1"));
 }
 
+TEST(SampledWork, NoGapDecidesWhichBlocksOfALastWaveShareAPe) {
+  const Topology machine = bundled("b200",
+                                   "pe.count=7; cube.count=1; cache.capacity=1 MiB; "
+                                   "cache.bandwidth=x0.3; memory.bandwidth=x3");
+  const std::string gemm =
+      "kernel: generic_gemm_async, m: 1024, n: 1280, k: 241376, tile_m: 256, tile_n: 128, tile_k: "
+      "32, stages: 2, warps: 8, schedule: data_parallel";
+  expect_within_budget(run(machine, gemm), run(machine, gemm + ", exact: 1"));
+}
+
 TEST(SampledWork, TenTimesTheProblemCostsLessThanTwice) {
   const auto activations = [](Count rows) {
     return run(quarter_h100(), fmt::format("kernel: triton_tma, m: {}, n: 4096, k: 2048, tile_m: "

@@ -1,7 +1,9 @@
 #include "sim/engine/sampling/launch_sampling.hpp"
 
+#include <ranges>
 #include <utility>
 
+#include "sim/engine/pe/pe.hpp"
 #include "sim/program/repeats/dry_run.hpp"
 
 namespace tilesim {
@@ -72,9 +74,7 @@ LaunchSampling::LaunchSampling(SamplingContext& context, const LaunchCode& code,
       rounds_(context, flow_, queues) {
   context.activations_before_launch = context.timeline.activations();
   for (std::size_t depth = 0; depth < kDepths; ++depth) {
-    loops_.emplace_back(context, resident, depth == 0, [this] {
-      return clusters_.have_all_started() && rounds_.have_all_started();
-    });
+    loops_.emplace_back(context, resident, depth == 0, [this] { return sequel(); });
   }
 }
 
@@ -106,6 +106,21 @@ void LaunchSampling::finish() {
   rounds_.finish();
   clusters_.finish();
   estimates_.end_launch();
+}
+
+Sequel LaunchSampling::sequel() const {
+  if (clusters_.have_all_started() && rounds_.have_all_started()) {
+    return Sequel::None;
+  }
+  const bool ends_unevenly = std::ranges::any_of(clusters_.strands(), [](const Strand& strand) {
+    return strand.items.size() % static_cast<Count>(strand.lanes.size()) != 0;
+  });
+  const bool share_pes =
+      std::ranges::any_of(resident_ | std::views::values, [](const Cluster& one) {
+        const Block& block = one.blocks.front();
+        return block.pe->running_roles() > std::ssize(block.roles);
+      });
+  return ends_unevenly && share_pes ? Sequel::Paces : Sequel::Items;
 }
 
 RoleRun& LaunchSampling::role_of(const Cursor& cursor) const {

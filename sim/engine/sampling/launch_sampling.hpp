@@ -31,6 +31,8 @@ class LaunchSampling final : public LoopWatcher {
   static constexpr std::size_t kDepths = 4;
   class RoleWatcher;
 
+  // Of the resident clusters' loops.
+  Sequel sequel() const;
   RoleRun& role_of(const Cursor& cursor) const;
   std::size_t index_of(const Cursor& cursor) const {
     return static_cast<std::size_t>(&cursor.code() - &code_.of(0));

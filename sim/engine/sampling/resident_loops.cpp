@@ -15,11 +15,8 @@ Count cluster_of(const LoopingRole& one) {
 }  // namespace
 
 ResidentLoops::ResidentLoops(SamplingContext& context, const std::map<Count, Cluster>& resident,
-                             bool outermost, std::function<bool()> is_last_wave)
-    : context_(context),
-      resident_(resident),
-      outermost_(outermost),
-      is_last_wave_(std::move(is_last_wave)) {}
+                             bool outermost, std::function<Sequel()> sequel)
+    : context_(context), resident_(resident), outermost_(outermost), sequel_(std::move(sequel)) {}
 
 void ResidentLoops::enter(LoopingRole& role) {
   interrupt();

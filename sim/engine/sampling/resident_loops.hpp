@@ -25,7 +25,7 @@ struct LoopingRole {
 class ResidentLoops final : public SampledWork {
  public:
   ResidentLoops(SamplingContext& context, const std::map<Count, Cluster>& resident, bool outermost,
-                std::function<bool()> is_last_wave);
+                std::function<Sequel()> sequel);
 
   // A role must leave before it is destroyed.
   void enter(LoopingRole& role);
@@ -38,7 +38,7 @@ class ResidentLoops final : public SampledWork {
   std::optional<Outline> outline(std::size_t strand, Count item) const override;
   bool any(bool BodyFlow::*property) const override;
   bool may_be_dealt_out() const override { return outermost_ && lanes_.size() > 1; }
-  bool may_drift() const override { return is_last_wave_(); }
+  Sequel sequel() const override { return sequel_(); }
   bool is_alone_since(Time since) const override;
   std::optional<Count> plan_gap(std::size_t strand, Count most) override;
   void open_gap(std::size_t strand, std::span<const Time> delays) override;
@@ -52,7 +52,7 @@ class ResidentLoops final : public SampledWork {
   SamplingContext& context_;
   const std::map<Count, Cluster>& resident_;
   bool outermost_;
-  std::function<bool()> is_last_wave_;
+  std::function<Sequel()> sequel_;
   std::map<Count, Roles> clusters_;
   std::vector<const Roles*> lanes_;
   std::optional<WaveSampler> sampler_;

@@ -15,6 +15,16 @@ struct Strand {
   Span<std::size_t> lanes;
 };
 
+// What the order in which lanes end decides.
+enum class Sequel : std::uint8_t {
+  None,
+  // Which lane takes which item next. No estimate of a drift is good enough for that.
+  Items,
+  // Also which blocks of a last wave have a PE to themselves, and so run away from those that they
+  // share data with. Any gap may change that.
+  Paces
+};
+
 // Work of which a `WaveSampler` may leave out a part.
 class SampledWork {
  public:
@@ -24,9 +34,7 @@ class SampledWork {
   virtual bool any(bool BodyFlow::*property) const = 0;
   // Whether the strands may be one sequence that is dealt out to them, as to persistent blocks.
   virtual bool may_be_dealt_out() const { return false; }
-  // False if the order in which the lanes end decides what each does next. No estimate of their
-  // paces is good enough for that.
-  virtual bool may_drift() const { return true; }
+  virtual Sequel sequel() const { return Sequel::None; }
   // Whether nothing else has run beside it since then.
   virtual bool is_alone_since(Time /*since*/) const { return true; }
 

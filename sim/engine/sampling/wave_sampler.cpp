@@ -247,7 +247,9 @@ void WaveSampler::consider_gap(const std::vector<Forecast>& forecasts) {
   const std::vector<Strand> strands = work_.strands();
   const double elapsed = real(items_ - start_.item);
   const bool drifts = drift_.grows(elapsed / real(width_), strands);
-  if ((drifts || drift_.spread() > kJostling) && !work_.may_drift()) {
+  const Sequel sequel = work_.sequel();
+  if (sequel == Sequel::Paces ||
+      (sequel == Sequel::Items && (drifts || drift_.spread() > kJostling))) {
     start_afresh(rhythm_ends_);
     return;
   }
