@@ -25,6 +25,13 @@ void expect_within_budget(const Statistics& quick, const Statistics& exact) {
   EXPECT_NEAR(quick.issued_flops, exact.issued_flops, 1e-3 * exact.issued_flops);
 }
 
+// Returns the part of the time that was left out.
+double run_within_budget(const Topology& machine, const std::string& pairs) {
+  const Statistics quick = run(machine, pairs);
+  expect_within_budget(quick, run(machine, pairs + ", exact: 1"));
+  return ratio(quick.skipped, quick.time);
+}
+
 class Sampling : public ::testing::TestWithParam<const char*> {};
 
 TEST_P(Sampling, LeavesMuchOutAndStaysWithinItsBudget) {
@@ -65,11 +72,10 @@ TEST(SampledWork, WhatOnlyLooksSteadyStaysWithinTheBudget) {
       "schedule: stream_k, ";
   // Its DRAM bytes vary by a percent from window to window, and a gap would be 1.6% off.
   const std::string restless = gemm + "n: 4352, k: 2048, group_m: 5";
-  expect_within_budget(run(quarter_h100(), restless), run(quarter_h100(), restless + ", exact: 1"));
+  run_within_budget(quarter_h100(), restless);
   // These blocks start far apart, and drift so slowly that a hundred waves look steady.
   const std::string drifting = gemm + "n: 8448, k: 4096, group_m: 8";
-  expect_within_budget(run(bundled("h100"), drifting),
-                       run(bundled("h100"), drifting + ", exact: 1"));
+  run_within_budget(bundled("h100"), drifting);
 }
 
 TEST(SampledWork, LanesOfUnequalSpeedsEndWhenTheyWould) {
@@ -80,9 +86,7 @@ TEST(SampledWork, LanesOfUnequalSpeedsEndWhenTheyWould) {
   const std::string gemm =
       "kernel: generic_gemm_async, batch: 16, m: 768, n: 128, k: 1818560, tile_m: 128, tile_n: "
       "128, tile_k: 64, stages: 2, warps: 4, schedule: data_parallel";
-  const Statistics quick = run(machine, gemm);
-  EXPECT_GT(ratio(quick.skipped, quick.time), 0.3);
-  expect_within_budget(quick, run(machine, gemm + ", exact: 1"));
+  EXPECT_GT(run_within_budget(machine, gemm), 0.3);
 }
 
 TEST(SampledWork, NoGapDecidesWhichBlocksOfALastWaveShareAPe) {
@@ -92,7 +96,7 @@ TEST(SampledWork, NoGapDecidesWhichBlocksOfALastWaveShareAPe) {
   const std::string gemm =
       "kernel: generic_gemm_async, m: 1024, n: 1280, k: 241376, tile_m: 256, tile_n: 128, tile_k: "
       "32, stages: 2, warps: 8, schedule: data_parallel";
-  expect_within_budget(run(machine, gemm), run(machine, gemm + ", exact: 1"));
+  run_within_budget(machine, gemm);
 }
 
 TEST(SampledWork, TenTimesTheProblemCostsLessThanTwice) {

@@ -152,8 +152,11 @@ Updated DmaChannel::send_update(const Transfer& transfer, const Leaving& leaving
 void DmaChannel::send_parts(Transfer& transfer, std::span<const GatheredPieces::Part> parts,
                             const PieceCost& price, Time now) {
   tiles_.clear();
-  for (const GatheredPieces::Part& part : parts.subspan(parts.size() == 1 ? 1 : 0)) {
-    tiles_.push_back({part.piece.key, cached_part(part.piece, price.row, *transfer.cost)});
+  // A part that travels alone is a piece like any other.
+  if (parts.size() > 1) {
+    for (const GatheredPieces::Part& part : parts) {
+      tiles_.push_back({part.piece.key, cached_part(part.piece, price.row, *transfer.cost)});
+    }
   }
   const auto& [piece, matrix, at] = parts.front();
   send_piece(transfer, {piece, price, matrix, at, transfer.gathered->is_sent(), tiles_}, now);

@@ -54,18 +54,12 @@ void QueuedRounds::open_queues() {
 }
 
 std::optional<Outline> QueuedRounds::outline(std::size_t strand, Count item) const {
-  Outline whole;
-  std::size_t parts = 0;
-  for (const auto& [role, loop, head] : groups_[strand].heads) {
-    Cursor cursor = head;
-    cursor.at(loop->counter) = item;
-    const std::optional<Outline> own = outline_of(flow_(), role, std::move(cursor), loop);
-    if (!own) {
-      return std::nullopt;
-    }
-    whole.add(*own, parts++);
-  }
-  return whole;
+  const std::vector<Head>& heads = groups_[strand].heads;
+  return joint_outline(heads.size(), [&](std::size_t part) {
+    Head head = heads[part];
+    head.cursor.at(head.loop->counter) = item;
+    return outline_of(flow_(), head.role, std::move(head.cursor), head.loop);
+  });
 }
 
 bool QueuedRounds::any(bool BodyFlow::*property) const {

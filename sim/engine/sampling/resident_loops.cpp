@@ -83,16 +83,9 @@ std::vector<Strand> ResidentLoops::strands() const {
 }
 
 std::optional<Outline> ResidentLoops::outline(std::size_t strand, Count item) const {
-  Outline whole;
-  std::size_t parts = 0;
-  for (const LoopingRole* one : *lanes_[strand]) {
-    const std::optional<Outline> own = one->loop.outline(item);
-    if (!own) {
-      return std::nullopt;
-    }
-    whole.add(*own, parts++);
-  }
-  return whole;
+  const Roles& roles = *lanes_[strand];
+  return joint_outline(roles.size(),
+                       [&](std::size_t role) { return roles[role]->loop.outline(item); });
 }
 
 bool ResidentLoops::any(bool BodyFlow::*property) const {

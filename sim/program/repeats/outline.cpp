@@ -61,11 +61,20 @@ class Digest {
 
 }  // namespace
 
-void Outline::add(const Outline& other, std::size_t part) {
-  digest += other.digest * weight_of(part);
-  inner_rounds += other.inner_rounds;
-  locks_set.insert(locks_set.end(), other.locks_set.begin(), other.locks_set.end());
-  effort += other.effort;
+std::optional<Outline> joint_outline(
+    std::size_t parts, const std::function<std::optional<Outline>(std::size_t)>& of_part) {
+  Outline whole;
+  for (std::size_t part = 0; part < parts; ++part) {
+    const std::optional<Outline> own = of_part(part);
+    if (!own) {
+      return std::nullopt;
+    }
+    whole.digest += own->digest * weight_of(part);
+    whole.inner_rounds += own->inner_rounds;
+    whole.locks_set.insert(whole.locks_set.end(), own->locks_set.begin(), own->locks_set.end());
+    whole.effort += own->effort;
+  }
+  return whole;
 }
 
 std::optional<Outline> outline_of(const LaunchFlow& flow, std::size_t role, Cursor cursor,
@@ -113,19 +122,13 @@ std::optional<Outline> outline_of(const LaunchFlow& flow, std::size_t role, Curs
 }
 
 std::optional<Outline> outline_of(const LaunchFlow& flow, Count cluster) {
-  Outline whole;
-  std::size_t parts = 0;
-  for (int rank = 0; rank < flow.code().launch().cluster_size; ++rank) {
-    for (std::size_t role = 0; role < flow.roles().size(); ++role) {
-      const std::optional<Outline> one =
-          outline_of(flow, role, Cursor(flow.code(), role, {cluster, rank}), nullptr);
-      if (!one) {
-        return std::nullopt;
-      }
-      whole.add(*one, parts++);
-    }
-  }
-  return whole;
+  const std::size_t roles = flow.roles().size();
+  const auto ranks = static_cast<std::size_t>(flow.code().launch().cluster_size);
+  return joint_outline(ranks * roles, [&](std::size_t part) {
+    const std::size_t role = part % roles;
+    const BlockIndex block{cluster, static_cast<int>(part / roles)};
+    return outline_of(flow, role, Cursor(flow.code(), role, block), nullptr);
+  });
 }
 
 }  // namespace tilesim

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 
 #include "sim/program/repeats/role_flow.hpp"
@@ -16,10 +17,11 @@ struct Outline {
   std::vector<Count> locks_set{};
   // How many instructions it took to find out.
   Count effort = 0;
-
-  // `part` tells it from the others that are added.
-  void add(const Outline& other, std::size_t part);
 };
+
+// Of so many parts that run side by side. Absent if that of any part is.
+std::optional<Outline> joint_outline(
+    std::size_t parts, const std::function<std::optional<Outline>(std::size_t)>& of_part);
 
 // Of one round of the loop at whose head the cursor is, or of the rest of the role if that is
 // null. Absent for work that cannot be left out.
